@@ -1,0 +1,1 @@
+"""Age and gender estimation by ordinal distribution regression, in JAX."""
