@@ -1,0 +1,132 @@
+"""GL-CNN and its global branch alone (Zhu et al., Section 3.2)."""
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float
+
+from odr_jax.errors import InputError
+from odr_jax.models.layers import ConvStage, kernel_init
+
+BAND_ROWS = {"head": 22, "body": 48, "feet": 58}
+_SMALLEST_SIDE = 8
+
+
+def split_bands(images: Float[Array, "n h w c"]) -> dict[str, Float[Array, "n _ w c"]]:
+    """The head, body and feet, in the proportions that the paper gives for 128 rows."""
+    scale = images.shape[1] / sum(BAND_ROWS.values())
+    neck = round(scale * BAND_ROWS["head"])
+    hips = round(scale * (BAND_ROWS["head"] + BAND_ROWS["body"]))
+    return dict(zip(BAND_ROWS, jnp.split(images, [neck, hips], axis=1), strict=True))
+
+
+class CNN(nn.Module):
+    """Convolutional stages on the whole image, then dense layers.
+
+    The last hidden layer is sown as `features` in the `intermediates` collection. Training draws
+    from the `dropout` random stream.
+
+    Attributes:
+        num_outputs: The number of age logits: K − 1 for K ranks.
+        gender_head: Whether to append a gender logit as the last column.
+        filters: The number of filters in each stage.
+        kernel_sizes: The side of the square kernel in each stage.
+        hidden: The width of each hidden dense layer.
+        dropout: The share of hidden units dropped in training.
+        slope: The slope of LeakyReLU below zero.
+        activate_outputs: Whether LeakyReLU and dropout also follow the age logits, as the paper's
+            text has it.
+        fast: Whether a CPU runs the tuned convolutions. The parameters are the same either way.
+            Forward-mode differentiation and export need `False`.
+    """
+
+    num_outputs: int
+    gender_head: bool = False
+    filters: tuple[int, ...] = (32, 64, 128)
+    kernel_sizes: tuple[int, ...] = (7, 5, 3)
+    hidden: tuple[int, ...] = (1024, 1024)
+    dropout: float = 0.3
+    slope: float = 0.01
+    activate_outputs: bool = False
+    fast: bool = True
+
+    @nn.compact
+    def __call__(
+        self, images: Float[ArrayLike, "..."], train: bool = False
+    ) -> Float[Array, "n outputs"]:
+        """The logits for images of shape [n, height, width, channels]."""
+        images = jnp.asarray(images)
+        self._check(images.shape)
+
+        def activate(units: Float[Array, "n units"]) -> Float[Array, "n units"]:
+            dropout = nn.Dropout(self.dropout, deterministic=not train)
+            return dropout(nn.leaky_relu(units, self.slope))
+
+        features = lax.collapse(self._feature_maps(images), 1)
+        for number, width in enumerate(self.hidden, start=1):
+            features = activate(_dense(width, f"hidden{number}")(features))
+        self.sow("intermediates", "features", features)
+
+        logits = _dense(self.num_outputs, "age")(features)
+        if self.activate_outputs:
+            logits = activate(logits)
+        if self.gender_head:
+            logits = jnp.concatenate([logits, _dense(1, "gender")(features)], axis=-1)
+        return logits
+
+    @nn.nowrap
+    def _feature_maps(self, images: Float[Array, "n h w c"]) -> Float[Array, "n rows columns f"]:
+        return self._stages("global", images, range(len(self.filters)))
+
+    @nn.nowrap
+    def _stages(
+        self, branch: str, maps: Float[Array, "n h w c"], stages: range
+    ) -> Float[Array, "n rows columns f"]:
+        for stage in stages:
+            filters, size = self.filters[stage], self.kernel_sizes[stage]
+            name = f"{branch}_conv{stage + 1}"
+            maps = ConvStage(filters, size, self.slope, self.fast, name=name)(maps)
+        return maps
+
+    @nn.nowrap
+    def _check(self, shape: tuple[int, ...]) -> None:
+        if len(shape) != 4:
+            raise InputError(
+                f"Images must have the shape [n, height, width, channels], not {list(shape)}. "
+                "Add an axis of length 1 for a single image or a single channel."
+            )
+        if min(shape[1:3]) < _SMALLEST_SIDE:
+            raise InputError(
+                f"Images of {shape[1]}×{shape[2]} are too small. Resize them to at least "
+                f"{_SMALLEST_SIDE}×{_SMALLEST_SIDE}, and put the channels last."
+            )
+        if not self.filters or len(self.filters) != len(self.kernel_sizes):
+            raise InputError(
+                f"filters={self.filters} and kernel_sizes={self.kernel_sizes} need one entry "
+                "each for every stage, and at least one stage."
+            )
+        if self.slope < 0:
+            raise InputError(f"slope={self.slope} is negative. Use 0 for a ReLU, or more.")
+
+
+class GLCNN(CNN):
+    """The CNN with a local branch, which sees the head, the body and the feet apart.
+
+    Each band has its own stages up to the last, which runs on the bands joined again. The local
+    maps are then stacked with the global ones along the channels. The fields are those of `CNN`.
+    """
+
+    @nn.nowrap
+    def _feature_maps(self, images: Float[Array, "n h w c"]) -> Float[Array, "n rows columns f"]:
+        stages = range(len(self.filters))
+        whole = self._stages("global", images, stages)
+        bands = [
+            self._stages(name, band, stages[:-1]) for name, band in split_bands(images).items()
+        ]
+        local = self._stages("local", jnp.concatenate(bands, axis=1), stages[-1:])
+        # Each band's pools round up, so the local maps can be taller than the global ones.
+        return jnp.concatenate([whole, local[:, : whole.shape[1]]], axis=-1)
+
+
+def _dense(width: int, name: str) -> nn.Dense:
+    return nn.Dense(width, kernel_init=kernel_init, name=name)
