@@ -1,0 +1,73 @@
+"""The rank scale: ages to K-1 yes-or-no targets, and answers back to years."""
+
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Real
+
+from odr_jax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class RankScale:
+    """`count` ranks, `step` years apart, starting at the age `first`.
+
+    >>> scale = RankScale(first=18.0, step=0.5, count=5)
+    >>> scale.encode(jnp.array(19.0)).tolist()
+    [True, True, False, False]
+    >>> float(scale.decode(jnp.array([0.9, 0.8, 0.4, 0.1])))
+    19.0
+    """
+
+    first: float
+    step: float
+    count: int
+
+    def __post_init__(self) -> None:
+        if self.step <= 0 or self.count < 2:
+            raise InputError(f"{self} needs a positive step and at least two ranks.")
+
+    @classmethod
+    def from_ages(
+        cls,
+        ages: Real[ArrayLike, " n"],
+        step: float = 1.0,
+        youngest: float | None = None,
+        oldest: float | None = None,
+    ) -> "RankScale":
+        """The scale that covers `ages` on multiples of `step`, unless its ends are given."""
+        low, high = float(np.min(ages)), float(np.max(ages))
+        if low == high:
+            raise InputError(
+                f"All training ages are equal ({low:g}), so there is nothing to learn. "
+                "Add people of other ages."
+            )
+        first = round(low / step) * step if youngest is None else youngest
+        last = high if oldest is None else oldest
+        count = round((last - first) / step) + 1
+        if count < 2:
+            raise InputError(
+                f"A scale from {first:g} to {last:g} in steps of {step:g} has only one rank. "
+                "Use a smaller scale.step, or widen scale.youngest and scale.oldest."
+            )
+        return cls(float(first), float(step), count)
+
+    @property
+    def ranks(self) -> Float[np.ndarray, " ranks"]:
+        """The K ages that can be answered."""
+        return self.first + self.step * np.arange(self.count)
+
+    @property
+    def thresholds(self) -> Float[np.ndarray, " thresholds"]:
+        """The K-1 midpoints between ranks, so that an age counts as its nearest rank."""
+        return self.ranks[:-1] + self.step / 2
+
+    def encode(self, ages: Real[ArrayLike, "*batch"]) -> Bool[Array, "*batch thresholds"]:
+        """Whether each age is above each rank but the last (Zhu et al., Eq. 1)."""
+        ages = jnp.asarray(ages)
+        return ages[..., None] > jnp.broadcast_to(self.thresholds, (*ages.shape, self.count - 1))
+
+    def decode(self, exceedance: Float[ArrayLike, "*batch thresholds"]) -> Float[Array, "*batch"]:
+        """The first rank, plus a step for each threshold more likely passed than not (Eq. 2)."""
+        return self.first + self.step * jnp.sum(jnp.asarray(exceedance) > 0.5, axis=-1)

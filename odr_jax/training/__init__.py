@@ -1,0 +1,1 @@
+"""Training and inference for any Linen module and objective, on any number of devices."""

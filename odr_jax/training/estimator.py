@@ -1,0 +1,103 @@
+"""A module joined to an objective: pixels to losses, and pixels to answers."""
+
+import dataclasses
+import inspect
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray, Real
+
+from odr_jax.ordinal import Objective, RankScale
+
+Variables = dict[str, Any]
+"""Flax's collections: "params", and any others such as "batch_stats"."""
+
+
+class Answers(NamedTuple):
+    """What a network says of a batch. `male` is a probability, and None without a gender head."""
+
+    age: Float[Array, " n"]
+    male: Float[Array, " n"] | None
+    outputs: Float[Array, "n outputs"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimator:
+    """Pure functions of a module's variables and of pixels in 0..255.
+
+    With a gender head, the module's last output is the logit of being male.
+    """
+
+    module: nn.Module
+    objective: Objective
+    scale: RankScale
+    gender_head: bool = False
+    gender_weight: float = 1.0
+    pixel_mean: float = 0.0
+    pixel_spread: float = 255.0
+
+    def init(self, key: PRNGKeyArray, image_shape: tuple[int, ...]) -> Variables:
+        """Fresh variables for images of shape [height, width, channels]."""
+        images = jnp.zeros((1, *image_shape))
+        return dict(self.module.init(key, images, **self._mode(train=False)))
+
+    def losses(
+        self,
+        variables: Variables,
+        images: Real[Array, "n h w c"],
+        ages: Float[Array, " n"],
+        males: Float[Array, " n"],
+        key: PRNGKeyArray,
+    ) -> tuple[Float[Array, " n"], Variables]:
+        """Each sample's training loss, and the updated collections other than "params".
+
+        `males` is 1, 0, or NaN where the gender is unknown; such a sample still trains age.
+        """
+        outputs, statistics = self.module.apply(
+            variables,
+            self._normalise(images),
+            rngs={"dropout": key, "params": jax.random.fold_in(key, 1)},
+            mutable=[name for name in variables if name != "params"],
+            **self._mode(train=True),
+        )
+        age_outputs, gender_logits = self._heads(outputs)
+        losses = self.objective.loss(age_outputs, ages, self.scale)
+        if gender_logits is not None:
+            gender = optax.sigmoid_binary_cross_entropy(gender_logits, jnp.nan_to_num(males))
+            losses += self.gender_weight * jnp.where(jnp.isnan(males), 0, gender)  # Eq. 10
+        return losses, dict(statistics)
+
+    def answer(self, variables: Variables, images: Real[Array, "n h w c"]) -> Answers:
+        """Ages and genders, with dropout off."""
+        outputs = self.module.apply(variables, self._normalise(images), **self._mode(train=False))
+        age_outputs, gender_logits = self._heads(outputs)
+        male = None if gender_logits is None else jax.nn.sigmoid(gender_logits)
+        return Answers(self.objective.decode(age_outputs, self.scale), male, age_outputs)
+
+    def features(
+        self, variables: Variables, images: Real[Array, "n h w c"]
+    ) -> Float[Array, "n features"] | None:
+        """What the module sows as "features", if it does."""
+        _, sown = self.module.apply(
+            variables, self._normalise(images), mutable="intermediates", **self._mode(train=False)
+        )
+        return sown.get("intermediates", {}).get("features", [None])[-1]
+
+    def _normalise(self, images: Array) -> Array:
+        return (images.astype(jnp.float32) - self.pixel_mean) / self.pixel_spread
+
+    def _heads(self, outputs: Any) -> tuple[Array, Array | None]:
+        return (outputs[:, :-1], outputs[:, -1]) if self.gender_head else (outputs, None)
+
+    def _mode(self, train: bool) -> dict[str, Any]:
+        return mode_arguments(self.module, train)
+
+
+def mode_arguments(module: nn.Module, train: bool) -> dict[str, Any]:
+    """The keyword, if any, by which a module is told whether it is training."""
+    spellings = {"train": train, "training": train, "deterministic": not train}
+    accepted = inspect.signature(module.__call__).parameters
+    return {name: value for name, value in spellings.items() if name in accepted}

@@ -1,0 +1,50 @@
+"""Runs a network on any number of images with only a few compilations."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PyTree, UInt8
+
+from odr_jax.training.devices import Devices
+from odr_jax.training.estimator import Variables
+
+# The rows a device takes in one call. Each size that is used costs one compilation.
+_CPU_SHARES = (1, 4, 16, 32)
+_ACCELERATOR_SHARES = (1, 16, 128, 1024)
+
+
+class Inference:
+    """`forward(variables, images)`, padded to fixed sizes and shared among the devices."""
+
+    def __init__(self, forward: Callable, devices: Devices | None = None) -> None:
+        self.devices = devices or Devices()
+        self._shares = _CPU_SHARES if self.devices.on_cpu else _ACCELERATOR_SHARES
+        self._on_all = self.devices.inference(forward)
+        self._on_first = jax.jit(forward)
+
+    @property
+    def chunk_size(self) -> int:
+        """The most images that one call to the devices takes."""
+        return self._shares[-1] * len(self.devices)
+
+    def __call__(self, variables: Variables, images: UInt8[np.ndarray, "n h w c"]) -> PyTree:
+        """NumPy results, one row an image. `variables` come from `devices.replicate`."""
+        if len(images) == 1:
+            first_copy = jax.tree.map(lambda x: x.addressable_data(0), variables)
+            return jax.device_get(self._on_first(first_copy, images))
+        starts = range(0, len(images), self.chunk_size)
+        chunks = [images[start : start + self.chunk_size] for start in starts]
+        results = [self._on_all(variables, self._pad(chunk)) for chunk in chunks]
+        return jax.tree.map(lambda rows: rows[: len(images)], concatenate(results))
+
+    def _pad(self, images: np.ndarray) -> np.ndarray:
+        sizes = (share * len(self.devices) for share in self._shares)
+        size = next(size for size in sizes if size >= len(images))
+        return np.pad(images, [(0, size - len(images)), (0, 0), (0, 0), (0, 0)])
+
+
+def concatenate(results: list[Any]) -> PyTree:
+    """Joins the results of several calls, row after row."""
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *results)
