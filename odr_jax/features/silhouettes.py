@@ -1,0 +1,54 @@
+"""Silhouettes as they come, and at the size and place that they take in a GEI."""
+
+import numpy as np
+from jaxtyping import Bool, UInt8
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from odr_jax.errors import InputError
+
+GEI_SHAPE = (128, 88)  # rows, columns
+WHITE = 255
+
+
+def as_masks(frames: ArrayLike) -> Bool[np.ndarray, "t h w"]:
+    """The foreground of each frame: whatever is over half as bright as the brightest pixel."""
+    try:
+        pixels = np.asarray(frames)
+    except ValueError:
+        raise InputError(
+            "The silhouette frames differ in size. Pad them to one height and width."
+        ) from None
+    if pixels.dtype.kind not in "biuf":
+        raise InputError(
+            f"Silhouette frames must hold numbers, not {pixels.dtype.name}. "
+            "Read the images first, and pass them as an array or a list of arrays."
+        )
+    if pixels.ndim != 3 or pixels.size == 0:
+        raise InputError(
+            f"Silhouette frames must have the shape [t, h, w], not {list(pixels.shape)}. "
+            "Pass the frames of one walk, each with a single channel."
+        )
+    if pixels.dtype == bool:
+        return pixels
+    brightest = pixels.max()
+    if not np.isfinite(brightest):
+        raise InputError("The silhouette frames hold NaN or infinity. Set those pixels to 0.")
+    return pixels > brightest / 2
+
+
+def normalise(body: Bool[np.ndarray, "rows columns"]) -> UInt8[np.ndarray, "128 88"]:
+    """A tightly cropped body, scaled to the GEI's height and centred on its median column."""
+    height, width = GEI_SHAPE
+    grey = body * np.uint8(WHITE)
+    if len(grey) != height:
+        size = (max(1, round(grey.shape[1] * height / len(grey))), height)
+        grey = np.asarray(Image.fromarray(grey).resize(size, Image.Resampling.BILINEAR))
+
+    mass = grey.sum(axis=0, dtype=np.uint32).cumsum()
+    shift = width // 2 - int(mass.searchsorted(mass[-1] / 2))
+    visible = grey[:, max(0, -shift) : width - shift]
+    left = max(0, shift)
+    centred = np.zeros(GEI_SHAPE, np.uint8)
+    centred[:, left : left + visible.shape[1]] = visible
+    return centred
