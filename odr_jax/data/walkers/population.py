@@ -1,0 +1,67 @@
+"""A crowd of simulated walkers, with the ages and genders of OULP-Age."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Bool, UInt8
+
+from odr_jax.data.walkers.body import outlines
+from odr_jax.data.walkers.motion import walk
+from odr_jax.data.walkers.rendering import render
+from odr_jax.data.walkers.traits import draw_person
+from odr_jax.errors import InputError, suggest
+from odr_jax.features import gei
+
+_GENDERS = ("female", "male")
+_YOUNGEST, _OLDEST = 2, 90  # years
+_DECADE_SHARES = np.array([13.9, 23.8, 24.1, 15.4, 15.4, 4.3, 2.1, 0.9, 0.1])  # % of OULP-Age
+
+_AGES = np.arange(_YOUNGEST, _OLDEST + 1)
+_DECADES = np.minimum(_AGES // 10, len(_DECADE_SHARES) - 1)
+_AGE_SHARES = (_DECADE_SHARES / _DECADE_SHARES.sum() / np.bincount(_DECADES))[_DECADES]
+
+
+@dataclass(frozen=True)
+class Walker:
+    """A simulated person: age in years, "female" or "male", and their gait energy image."""
+
+    age: int
+    gender: str
+    gei: UInt8[np.ndarray, "128 88"] = field(repr=False)
+
+
+def simulate(count: int, seed: int) -> Iterator[Walker]:
+    """Simulated walkers, made one at a time. Each depends only on the seed and its own place."""
+    _require_natural("count", count)
+    _require_natural("seed", seed)
+    return (_walker(np.random.default_rng([seed, index])) for index in range(count))
+
+
+def simulate_frames(age: int | float, gender: str, seed: int) -> Bool[np.ndarray, "t 128 88"]:
+    """One gait cycle of a simulated person, as centred silhouettes that face left."""
+    if not _YOUNGEST <= age <= _OLDEST:
+        raise InputError(f"Age {age} cannot be simulated. Choose {_YOUNGEST} to {_OLDEST} years.")
+    if gender not in _GENDERS:
+        raise InputError(f'Gender "{gender}" cannot be simulated. {suggest(gender, _GENDERS)}')
+    _require_natural("seed", seed)
+    return _frames(age, gender, np.random.default_rng(seed))
+
+
+def _walker(rng: np.random.Generator) -> Walker:
+    age = int(rng.choice(_AGES, p=_AGE_SHARES))
+    gender = _GENDERS[rng.integers(len(_GENDERS))]
+    energy = gei(_frames(age, gender, rng))
+    return Walker(age, gender, np.rint(255 * energy).astype(np.uint8))
+
+
+def _frames(
+    age: int | float, gender: str, rng: np.random.Generator
+) -> Bool[np.ndarray, "t 128 88"]:
+    person = draw_person(float(age), gender, rng)
+    return render(outlines(person, walk(person.gait, rng)), rng)
+
+
+def _require_natural(name: str, value: int) -> None:
+    if value < 0:
+        raise InputError(f"The {name} of simulated walkers is {value}. Give 0 or more.")
