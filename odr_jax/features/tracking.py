@@ -51,7 +51,7 @@ def _find_body(mask: Bool[np.ndarray, "h w"]) -> _Sighting | None:
 
 
 def _crop(mask: Bool[np.ndarray, "h w"], top: int, left: int) -> _Sighting:
-    (rows,), (columns,) = mask.any(axis=1).nonzero(), mask.any(axis=0).nonzero()
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     body = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     return _Sighting(body, top + int(rows[0]), left + int(columns[0]))
 

@@ -1,0 +1,174 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from odr_jax.errors import InputError
+from odr_jax.features import gei
+from odr_jax.features.gait_cycles import whole_cycles
+
+STEP = 10  # frames
+
+
+def figure(spread=0):
+    """A 128×88 block figure whose nose points left and whose median column is 44."""
+    frame = np.zeros((128, 88), bool)
+    frame[:18, 38:51] = True
+    frame[8:11, 35:38] = True
+    frame[18:70, 34:55] = True
+    for row in range(70, 128):
+        offset = round(spread * (row - 70) / 57)
+        frame[row, 39 - offset : 50 - offset] = frame[row, 39 + offset : 50 + offset] = True
+    return frame
+
+
+def stepping(count, step=STEP):
+    spreads = 12 * (1 - np.cos(2 * np.pi * np.arange(count) / step))
+    return np.stack([figure(spread) for spread in spreads])
+
+
+def crossing(frames, start=300, speed=5):
+    """The frames in a 160×400 scene, moving left; the border cuts what lies outside."""
+    margin = 200
+    scene = np.zeros((len(frames), 160, 400 + 2 * margin), bool)
+    for time, frame in enumerate(frames):
+        left = margin + start - speed * time
+        scene[time, 20:148, left : left + 88] = frame
+    return scene[..., margin:-margin]
+
+
+def test_a_normalised_frame_is_its_own_gei():
+    image = gei(figure(10)[None])
+    assert image.dtype == np.float32
+    np.testing.assert_array_equal(image, figure(10))
+
+
+def test_a_walk_across_a_scene_gives_the_mean_of_its_poses():
+    frames = stepping(4 * STEP)
+    np.testing.assert_allclose(gei(crossing(frames)), frames.mean(axis=0), atol=1e-6)
+
+
+def test_a_larger_body_is_scaled_with_its_aspect_kept():
+    large = np.pad(figure(20).repeat(3, axis=0).repeat(3, axis=1), [(7, 30), (90, 4)])
+    np.testing.assert_array_equal(gei([large]) > 0.5, figure(20))
+
+
+def test_a_wide_body_is_cut_to_88_columns():
+    frame = np.pad(figure(), [(0, 0), (60, 60)])
+    frame[30:32, 5:-5] = True
+    assert gei([frame])[30:32].all()
+
+
+@pytest.mark.parametrize(
+    ("step", "count", "kept"), [(10, 53, 40), (7, 20, 14), (12.5, 68, 50), (10, 13, 13)]
+)
+def test_only_whole_cycles_of_two_steps_are_averaged(step, count, kept):
+    frames = stepping(count, step)
+    start = (count - kept) // 2
+    np.testing.assert_allclose(gei(frames), frames[start : start + kept].mean(axis=0), atol=1e-6)
+
+
+def test_a_limp_does_not_double_the_period():
+    time = np.arange(65)
+    spreads = np.where(time // STEP % 2, 8, 13) * (1 - np.cos(2 * np.pi * time / STEP))
+    frames = np.stack([figure(spread) for spread in spreads])
+    cycles = whole_cycles(frames * np.uint8(255))
+    assert cycles.stop - cycles.start == pytest.approx(60, abs=1)
+
+
+def test_a_walk_to_the_right_is_mirrored():
+    scene = crossing(stepping(45))
+    np.testing.assert_array_equal(gei(scene[..., ::-1]), gei(scene))
+
+
+def test_centred_frames_keep_their_direction():
+    facing_right = np.roll(stepping(2 * STEP)[..., ::-1], 1, axis=-1)
+    np.testing.assert_allclose(gei(facing_right), facing_right.mean(axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda masks: masks.astype(np.uint8),
+        lambda masks: masks * np.uint8(255),
+        lambda masks: masks.astype(np.float32),
+        lambda masks: np.where(masks, 250, 4),
+        list,
+    ],
+    ids=["0/1", "0/255", "float", "lossy", "list"],
+)
+def test_every_encoding_of_a_mask_gives_the_same_gei(encode):
+    frames = stepping(25)
+    np.testing.assert_array_equal(gei(encode(frames)), gei(frames))
+
+
+def test_specks_and_blank_frames_change_nothing():
+    clean = crossing(stepping(45))
+    noisy = np.insert(clean, [0] * 60 + [12, 30, 45], False, axis=0)
+    noisy[::2, 3:6, 200:204] = True
+    noisy[:50, 60:80, 10:13] = True
+    noisy[70] |= np.pad(np.ones((30, 30), bool), [(50, 80), (5, 365)])
+    np.testing.assert_array_equal(gei(noisy), gei(clean))
+
+
+def test_a_broken_body_keeps_its_head_and_legs():
+    broken = figure(15)
+    broken[18:22] = broken[85:88] = False
+    np.testing.assert_array_equal(gei([broken]), broken)
+
+
+def test_frames_cut_by_the_border_are_dropped():
+    scene = crossing([figure()] * 50, start=380, speed=9)
+    scene[20] = np.roll(scene[20], 30, axis=0) & (np.arange(160) >= 30)[:, None]
+    np.testing.assert_array_equal(gei(scene), figure())
+
+
+def test_a_scene_trimmed_to_the_walker_is_used():
+    scene = crossing(stepping(45))
+    np.testing.assert_array_equal(gei(scene[:, 20:148]), gei(scene))
+
+
+@pytest.mark.parametrize(
+    ("frames", "message"),
+    [
+        (np.zeros((5, 64, 64)), "No frame shows a walker"),
+        (np.ones((5, 64, 64)), "No frame shows a walker"),
+        (np.pad(np.ones((5, 3, 3)), 20), "No frame shows a walker"),
+        (~crossing(stepping(5)), "white on black"),
+        (crossing([figure()] * 2, start=-40, speed=-392), "border cuts the walker"),
+        (figure(), r"\[t, h, w\], not \[128, 88\]"),
+        (np.zeros((5, 64, 64, 3)), "single channel"),
+        ([], r"\[t, h, w\]"),
+        ([figure(), figure()[1:]], "differ in size"),
+        (["1.png", "2.png"], "Read the images first"),
+        (np.full((2, 64, 64), np.nan), "NaN"),
+    ],
+)
+def test_unusable_frames_are_refused_with_the_cause(frames, message):
+    with pytest.raises(InputError, match=message):
+        gei(frames)
+
+
+def test_real_walks_are_aligned_and_tell_people_apart(real_data):
+    walks = sorted(path for path in (real_data / "casia_a").glob("*/*") if path.is_dir())
+    people = np.array([walk.parent.name for walk in walks])
+    images = np.stack(
+        [
+            gei([np.asarray(Image.open(path).convert("L")) for path in sorted(walk.glob("*.png"))])
+            for walk in walks
+        ]
+    )
+    assert len(images) == 48
+
+    columns = images.sum(axis=1)
+    np.testing.assert_allclose(columns @ np.arange(88) / columns.sum(axis=1), 44, atol=2.5)
+    head_widths = images[:, 4:12].sum(axis=2).mean(axis=1)
+    assert ((head_widths > 8) & (head_widths < 21)).all()
+    assert (images[:, -6:].sum(axis=2).mean(axis=1) > 8).all()
+
+    mirrored = np.roll(images[..., ::-1], 1, axis=-1)
+    agreement = ((images - mirrored) * images.mean(axis=0)).sum(axis=(1, 2))
+    assert (agreement > 0).all(), "some walkers face the other way"
+
+    distances = np.linalg.norm(images[:, None] - images, axis=(2, 3))
+    np.fill_diagonal(distances, np.inf)
+    assert (people[distances.argmin(axis=1)] == people).mean() >= 0.9
