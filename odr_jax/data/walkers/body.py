@@ -14,7 +14,10 @@ _UP, _DOWN = 1j, -1j
 _ANKLE_HEIGHT = 0.045  # statures
 _SHOULDER_LEVEL = 0.87  # trunk lengths above the hip
 _SHOULDER_REACH = 0.0007  # statures that a shoulder follows its arm, per degree
-_ARM_LENGTH = 0.5  # from shoulder to fingertips, as a share of the height of the chin
+_UPPER_ARM, _FOREARM_AND_HAND = 0.21, 0.26  # shares of the height of the chin
+_HEM_LIFT = 0.35  # how far a hem rises for each unit that a leg pushes it out
+_HIP_DEPTH = 0.068  # statures from the spine to the waistband
+_SHOULDER_SETBACK = 0.012  # statures behind the spine
 _FAR_FOOT_RISE = 0.008  # statures: a camera above the floor sees the far foot higher
 
 # fmt: off
@@ -134,12 +137,12 @@ def _long_hair(person: Person, poses: Poses) -> Complex[np.ndarray, "t points"]:
 
 
 def _arms(person: Person, poses: Poses) -> Complex[np.ndarray, "2 t points"]:
-    length = _ARM_LENGTH * (1 - person.build.head)
-    shoulder = _spine(person, poses, np.array([_SHOULDER_LEVEL])) - 0.012
+    chin = 1 - person.build.head
+    shoulder = _spine(person, poses, np.array([_SHOULDER_LEVEL])) - _SHOULDER_SETBACK
     arms = _limbs(
         _ARM,
-        upper=0.43 * length * _DOWN * _turn(poses.upper_arm),
-        lower=0.53 * length * _DOWN * _turn(poses.forearm),
+        upper=_UPPER_ARM * chin * _DOWN * _turn(poses.upper_arm),
+        lower=_FOREARM_AND_HAND * chin * _DOWN * _turn(poses.forearm),
         girth=person.build.limb_girth,
         slack=person.outfit.top_slack / 2,
     )
@@ -169,11 +172,12 @@ def _skirt(
     build, outfit = person.build, person.outfit
     hem = -outfit.hem * (build.hip_height - _ANKLE_HEIGHT) / 2
     covered = np.where(legs.imag > hem, legs.real, 0)
-    hips = 0.068 * build.trunk_girth + outfit.top_slack
+    hips = _HIP_DEPTH * build.trunk_girth + outfit.top_slack
     front = np.maximum(covered.max(axis=(0, 2)), hips) + outfit.flare
     back = np.minimum(covered.min(axis=(0, 2)), -hips - build.seat) - outfit.flare
     waistband = _turn(poses.trunk)[:, None] * np.array([hips + 0.06j, -hips - build.seat + 0.04j])
-    return np.column_stack([waistband, back + _UP * hem, front + _UP * (hem + 0.01)])
+    edge = np.column_stack([back, (back + front) / 2, front])
+    return np.hstack([waistband, edge + _UP * (hem + _HEM_LIFT * (abs(edge) - hips))])
 
 
 def _limbs(

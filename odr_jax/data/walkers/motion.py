@@ -8,28 +8,28 @@ from scipy.interpolate import CubicSpline
 
 from odr_jax.data.walkers.traits import Gait
 
-_FRAMES = 16  # in a cycle of two steps
+_FRAMES = 17  # in a cycle; odd, so that the second step fills the gaps between the first's poses
 _SIDE_SPREAD = (0.03, 0.2)  # of the stride and of the arm swing: nobody is quite symmetric
 _TRUNK_ROCK = 0.8  # degrees each way, once a step
-_SWAY = 0.7  # degrees, from frame to frame
-_ARM_REST = -3.0  # degrees
+_SWAY = 1.0  # degrees, from frame to frame
+_ARM_REST = -5.0  # degrees
 
 # Per cent of the cycle from heel strike, then degrees: the thigh ahead of the vertical, the
 # knee's bend and the toes' rise. The foot leaves the ground at 60%.
 _LEG_KEYS = np.array(
     [
-        (0, 23, 4, 21),
-        (8, 22, 14, 3),
-        (16, 17, 18, 0),
-        (30, 2, 10, -1),
-        (40, -9, 5, -6),
-        (50, -17, 11, -21),
-        (60, -13, 35, -56),
-        (70, 6, 60, -62),
-        (80, 21, 52, -28),
-        (90, 26, 19, 8),
-        (96, 24, 3, 22),
-        (100, 23, 4, 21),
+        (0, 24, 2, 21),
+        (8, 22, 10, 3),
+        (16, 16, 14, 0),
+        (30, 1, 7, -1),
+        (40, -10, 3, -5),
+        (50, -18, 8, -18),
+        (60, -14, 30, -50),
+        (70, 4, 54, -58),
+        (80, 19, 47, -26),
+        (90, 25, 16, 8),
+        (96, 25, 2, 22),
+        (100, 24, 2, 21),
     ]
 )
 _LEG_CURVES = CubicSpline(_LEG_KEYS[:, 0] / 100, _LEG_KEYS[:, 1:].T, axis=1, bc_type="periodic")
@@ -66,7 +66,7 @@ def walk(gait: Gait, rng: np.random.Generator) -> Poses:
         shank=thigh - gait.knee_lift * knee - gait.crouch,
         foot=gait.foot_roll * foot,
         upper_arm=_ARM_REST + reach,
-        forearm=_ARM_REST + gait.elbow_bend + 1.7 * reach,
+        forearm=_ARM_REST + gait.elbow_bend + 1.6 * reach,
         trunk=trunk_sway - gait.lean - _TRUNK_ROCK * np.cos(4 * np.pi * near),
         head=2 * head_sway - gait.head_tilt,
     )

@@ -22,7 +22,7 @@ _DECADES = np.minimum(_AGES // 10, len(_DECADE_SHARES) - 1)
 _AGE_SHARES = (_DECADE_SHARES / _DECADE_SHARES.sum() / np.bincount(_DECADES))[_DECADES]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Walker:
     """A simulated person: age in years, "female" or "male", and their gait energy image."""
 

@@ -7,8 +7,9 @@ from jaxtyping import Bool, Complex
 
 from odr_jax.features import GEI_SHAPE
 
-_HALO = (0.0, 0.007)  # statures: the range of background that clings to a whole recording
+_HALO = (0.001, 0.008)  # statures: the range of background that clings to a whole recording
 _RAGGEDNESS = (0.002, 0.005)  # statures: the range of a recording's boundary noise
+_SLIP = 0.005  # statures by which a whole part is misplaced, from frame to frame
 _OVERSHOOT = 0.4  # rows beyond the frame, so that the crown and the sole fill their rows
 
 
@@ -24,7 +25,8 @@ def render(
     tangent = points[:, following] - points[:, following.argsort()]
     outward = -1j * tangent / abs(tangent)
     error = rng.normal(rng.uniform(*_HALO), rng.uniform(*_RAGGEDNESS), points.shape)
-    pixels = _fit_to_frame(points + error * outward)
+    slip = rng.normal(0, _SLIP, (len(points), len(outlines))).repeat(sizes, axis=1)
+    pixels = _fit_to_frame(points + error * outward + slip)
     return _fill(pixels, pixels[:, following])
 
 

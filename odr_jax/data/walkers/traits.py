@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 _PUBERTY = (9, 16)  # years over which the bodies of girls and boys part
-_AGEING_SPREAD = 0.09  # of log age: some people look older than they are, in every trait at once
+_AGEING_SPREAD = 0.12  # of log age: some people look older than they are, in every trait at once
 _FARTHEST_DRAW = 2.5  # standard deviations
 
 
@@ -66,7 +66,7 @@ class _Draw:
         self.age, self.male, self.rng = age, male, rng
         self.maturity = float(np.interp(age, _PUBERTY, (0, 1)))
 
-    def __call__(self, means: dict[int, float], spread: float, gap: float = 0.0) -> float:
+    def __call__(self, means: dict[int, int | float], spread: float, gap: float = 0.0) -> float:
         """A trait with these means by age, in which men exceed women by `gap`."""
         mean = float(np.interp(self.age, list(means), list(means.values())))
         return mean + self.maturity * (gap if self.male else -gap) / 2 + spread * self.deviate()
@@ -100,14 +100,14 @@ def _build(draw: _Draw) -> Build:
 
 def _gait(draw: _Draw) -> Gait:
     return Gait(
-        stride=draw({2: 0.92, 7: 1.08, 18: 1.02, 50: 0.96, 70: 0.82, 90: 0.62}, 0.07, gap=0.04),
+        stride=draw({2: 0.92, 7: 1.08, 18: 1.04, 50: 0.98, 70: 0.86, 90: 0.66}, 0.07, gap=0.04),
         knee_lift=draw({2: 1.08, 20: 1.0, 55: 0.95, 90: 0.76}, 0.05),
         crouch=draw({2: 4, 10: 0, 45: 1, 65: 4, 90: 11}, 2.0, gap=1.5),
         foot_roll=draw({2: 0.75, 8: 1.0, 45: 0.97, 90: 0.6}, 0.08),
         arm_swing=draw({2: 17, 9: 19, 18: 13, 55: 14, 90: 8}, 4.0),
         elbow_bend=draw({2: 30, 8: 18, 20: 15, 55: 20, 90: 30}, 5.0, gap=-3.0),
-        lean=draw({2: 2, 10: 1, 50: 1.5, 90: 7}, 1.8, gap=1.0),
-        stoop=draw({10: 0, 20: 2, 45: 6, 65: 12, 90: 24}, 2.2, gap=1.5),
+        lean=draw({2: 1.5, 10: 0.5, 50: 1, 90: 5}, 1.8, gap=1.0),
+        stoop=draw({10: 0, 20: 2, 45: 5, 65: 9, 90: 18}, 2.5, gap=1.5),
         head_tilt=draw({2: 3, 50: 1, 90: 7}, 5.0),
     )
 
@@ -118,7 +118,7 @@ def _outfit(draw: _Draw) -> Outfit:
     long_hair = draw.chance(female=float(np.interp(draw.age, (30, 65), (0.92, 0.6))), male=0.02)
     return Outfit(
         top_slack=uniform(0.005, 0.013) if coat else uniform(0.0, 0.007),
-        trouser_slack=0.0 if skirt else uniform(0.0, 0.008) + 0.004 * draw.male,
+        trouser_slack=0.0 if skirt else uniform(0.002, 0.013) + 0.003 * draw.male,
         hem=uniform(0.6, 1.25) if skirt else uniform(0.25, 0.7) if coat else 0.0,
         flare=uniform(0.002, 0.018),
         hair_volume=uniform(0.0, 0.06) + 0.04 * (not draw.male),
