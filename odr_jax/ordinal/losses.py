@@ -5,8 +5,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
-EMD_WEIGHT = 10.0
-"""The paper's λ on gait."""
+from odr_jax.constants import EMD_WEIGHT
 
 
 def cross_entropy(

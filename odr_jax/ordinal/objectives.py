@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 import jax
 from jaxtyping import Array, Float
 
+from odr_jax.constants import EMD_WEIGHT
 from odr_jax.ordinal import losses
 from odr_jax.ordinal.scale import RankScale
 
@@ -30,7 +31,7 @@ class Objective(Protocol):
 class ODL:
     """K-1 binary classifiers under the ordinal distribution loss."""
 
-    emd_weight: float = losses.EMD_WEIGHT
+    emd_weight: float = EMD_WEIGHT
 
     def num_outputs(self, scale: RankScale) -> int:
         return scale.count - 1

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray, Real
 
+from odr_jax.constants import GENDER_WEIGHT
+from odr_jax.errors import InputError
 from odr_jax.ordinal import Objective, RankScale
 
 Variables = dict[str, Any]
@@ -35,7 +37,7 @@ class Estimator:
     objective: Objective
     scale: RankScale
     gender_head: bool = False
-    gender_weight: float = 1.0
+    gender_weight: float = GENDER_WEIGHT
     pixel_mean: float = 0.0
     pixel_spread: float = 255.0
 
@@ -70,21 +72,28 @@ class Estimator:
             losses += self.gender_weight * jnp.where(jnp.isnan(males), 0, gender)  # Eq. 10
         return losses, dict(statistics)
 
+    def outputs(self, variables: Variables, images: Real[Array, "n h w c"]) -> Any:
+        """Whatever the module returns, with dropout off."""
+        return self.module.apply(variables, self._normalise(images), **self._mode(train=False))
+
     def answer(self, variables: Variables, images: Real[Array, "n h w c"]) -> Answers:
-        """Ages and genders, with dropout off."""
-        outputs = self.module.apply(variables, self._normalise(images), **self._mode(train=False))
-        age_outputs, gender_logits = self._heads(outputs)
+        """Ages and genders."""
+        age_outputs, gender_logits = self._heads(self.outputs(variables, images))
         male = None if gender_logits is None else jax.nn.sigmoid(gender_logits)
         return Answers(self.objective.decode(age_outputs, self.scale), male, age_outputs)
 
     def features(
         self, variables: Variables, images: Real[Array, "n h w c"]
-    ) -> Float[Array, "n features"] | None:
-        """What the module sows as "features", if it does."""
+    ) -> Float[Array, "n features"]:
+        """What the module sows as "features"."""
         _, sown = self.module.apply(
             variables, self._normalise(images), mutable="intermediates", **self._mode(train=False)
         )
-        return sown.get("intermediates", {}).get("features", [None])[-1]
+        if "features" not in sown.get("intermediates", {}):
+            raise InputError(
+                'The module shows no features. Add self.sow("intermediates", "features", x) to it.'
+            )
+        return sown["intermediates"]["features"][-1]
 
     def _normalise(self, images: Array) -> Array:
         return (images.astype(jnp.float32) - self.pixel_mean) / self.pixel_spread

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import PyTree, UInt8
 
+from odr_jax.data.streams import chunks
 from odr_jax.training.devices import Devices
 from odr_jax.training.estimator import Variables
 
@@ -34,9 +35,7 @@ class Inference:
         if len(images) == 1:
             first_copy = jax.tree.map(lambda x: x.addressable_data(0), variables)
             return jax.device_get(self._on_first(first_copy, images))
-        starts = range(0, len(images), self.chunk_size)
-        chunks = [images[start : start + self.chunk_size] for start in starts]
-        results = [self._on_all(variables, self._pad(chunk)) for chunk in chunks]
+        results = [self._on_all(variables, self._pad(x)) for x in chunks(images, self.chunk_size)]
         return jax.tree.map(lambda rows: rows[: len(images)], concatenate(results))
 
     def _pad(self, images: np.ndarray) -> np.ndarray:

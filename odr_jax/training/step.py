@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree, UInt8
 
 from odr_jax.training.augmentation import Augmentation
-from odr_jax.training.devices import AXIS
+from odr_jax.training.devices import AXIS, Devices
 from odr_jax.training.estimator import Estimator, Variables
 
 
@@ -50,19 +50,23 @@ class Trainer:
         params = statistics.pop("params")
         return TrainState(jnp.zeros((), jnp.int32), params, statistics, self.optimizer.init(params))
 
+    def start(self, image_shape: tuple[int, ...], devices: Devices) -> TrainState:
+        """`init`, compiled, with a copy on every device."""
+        return jax.jit(lambda: self.init(image_shape), out_shardings=devices.replicated)()
+
     def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Float[Array, ""]]:
         """One update and the global batch's mean loss. Run it through `Devices.training`."""
         share = jnp.shape(batch.images)[0]
         places = jax.lax.axis_index(AXIS) * share + jnp.arange(share)
         _, augment_key, dropout_key = self._keys()
-        images = jax.vmap(self.augmentation)(_at(augment_key, state.step, places), batch.images)
+        images, ages, males, weights = map(jnp.asarray, batch)
+        images = jax.vmap(self.augmentation)(_at(augment_key, state.step, places), images)
         dropout_key = _at(dropout_key, state.step, places)[0]
 
         def weighted_loss(params: PyTree) -> tuple[Array, Variables]:
             variables = {**state.variables, "params": params}
-            ages, males = jnp.asarray(batch.ages), jnp.asarray(batch.males)
             losses, statistics = self.estimator.losses(variables, images, ages, males, dropout_key)
-            return jnp.sum(batch.weights * losses), statistics
+            return jnp.sum(weights * losses), statistics
 
         (loss, statistics), grads = jax.value_and_grad(weighted_loss, has_aux=True)(state.params)
         loss, grads = jax.lax.psum((loss, grads), AXIS)

@@ -1,0 +1,30 @@
+"""GL-CNN on aligned colour faces, sized for a CPU.
+
+    odr train --config=utkface --config.data.path=UTKFace --workdir=runs/utkface
+
+Under 20 minutes for 10,000 faces on two cores. Expect an MAE below 6; docs/results.md has the
+figures.
+"""
+
+from ml_collections import ConfigDict
+
+from odr_jax.configuration.fields import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config()
+    config.data.layout = "utkface"
+    config.data.modality = "face"
+    config.data.image_size = (64, 64)
+    config.protocol.test_fraction = 0.1
+    config.protocol.validation_fraction = 0.05
+    config.network.hidden = (512, 512)
+    config.network.dropout = 0.2
+    config.objective.gender_weight = 4.0
+    config.optimizer.learning_rate = 1e-3
+    config.augment.mirror = True
+    config.augment.shift = 0.04
+    config.augment.zoom = 0.05
+    config.augment.brightness = 0.15
+    config.train.epochs = 16
+    return config

@@ -1,0 +1,54 @@
+"""The `odr` command. A command imports its work only when it runs, so that help is instant."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from odr_jax.cli import benchmark, evaluate, predict, simulate, train
+from odr_jax.cli.options import split_overrides
+from odr_jax.data.streams import usable_cores
+from odr_jax.errors import OdrError
+
+_COMMANDS = (train, evaluate, predict, benchmark, simulate)
+_MOST_CPU_DEVICES = 4  # each holds its own copy of the training state
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status."""
+    parser = _parser()
+    others, overrides = split_overrides(sys.argv[1:] if arguments is None else arguments)
+    options = parser.parse_args(others, argparse.Namespace(overrides=overrides))
+    if overrides and getattr(options, "config", None) is None:
+        parser.error("--config.FIELD=VALUE needs a --config to change")
+    _use_every_core()
+    try:
+        options.run(options)
+    except BrokenPipeError:
+        sys.stdout = None  # the reader has left, as `head` does; there is nothing to flush to
+        return 1
+    except (OdrError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interrupt:
+        print(f"Stopped. {interrupt}", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("odr", description="Age and gender estimation in JAX.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in _COMMANDS:
+        name, summary = command.__name__.rpartition(".")[2], command.__doc__
+        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    return parser
+
+
+def _use_every_core() -> None:
+    """A virtual CPU device for each core is faster than one device with several threads."""
+    chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if not chosen and "jax" not in sys.modules:
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(min(usable_cores(), _MOST_CPU_DEVICES)))

@@ -1,0 +1,71 @@
+"""Time inference by batch size, and training by device count under jit and pmap."""
+
+import argparse
+from typing import Any
+
+from odr_jax.cli.options import custom_parts, path, read_config, whole_number
+
+_UNTRAINED_AGES = (2, 90)  # OULP-Age's range
+_LARGEST_BATCH = 16384
+_HEADINGS = f"{'ms a sample':>12} {'quartiles':>17} {'samples/s':>10} {'first call':>11}"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", metavar="RUN", nargs="?", type=path, help="default: an untrained network"
+    )
+    parser.add_argument("--config", help="the network to time (default: the paper's GL-CNN)")
+    parser.add_argument(
+        "--batch-sizes",
+        default=[1, 8, 64, 300],
+        type=lambda text: [whole_number(size, most=_LARGEST_BATCH) for size in text.split(",")],
+        help="for inference (default: 1,8,64,300)",
+    )
+    parser.add_argument("--seconds", default=2.0, type=float, help="spent on each row (default: 2)")
+    parser.add_argument("--no-training", action="store_true", help="time inference only")
+
+
+def run(options: argparse.Namespace) -> None:
+    config = read_config(options)
+
+    from odr_jax.experiments import timing
+    from odr_jax.methods.network.method import NetworkMethod
+    from odr_jax.training.devices import describe
+
+    config.data.modality = config.data.modality or "gei"
+    method = NetworkMethod(config)
+    model = _model(options, method)
+    print(f"{model}\nDevices: {describe(model.inference.devices)}")
+
+    print("\nInference, from pixels on the host to ages on the host")
+    print(f"{'batch':>16} {_HEADINGS}")
+    for size in options.batch_sizes:
+        _print_row(f"{size:>16}", timing.time_inference(model, size, options.seconds))
+    if options.no_training:
+        return
+
+    size, shape = config.train.batch_size, model.blueprint.image.shape
+    trainer = method.trainer(model.estimator, total_steps=1000)
+    print(f"\nTraining, global batch {size}")
+    print(f"{'devices':>7} {'parallel':>8} {_HEADINGS}")
+    for devices in timing.device_sets():
+        for parallel in ("jit", "pmap"):
+            result = timing.time_training(trainer, shape, size, devices, parallel, options.seconds)
+            _print_row(f"{len(devices):>7} {parallel:>8}", result)
+
+
+def _model(options: argparse.Namespace, method: Any) -> Any:
+    from odr_jax.experiments.run_folder import load
+
+    if options.folder:
+        return load(options.folder, **custom_parts(options))
+    return method.untrained(_UNTRAINED_AGES)
+
+
+def _print_row(label: str, timing: Any) -> None:
+    low, median, high = (timing.milliseconds_per_sample(percentile) for percentile in (25, 50, 75))
+    quartiles = f"{low:.4g}-{high:.4g}"
+    print(
+        f"{label} {median:>12.4g} {quartiles:>17} {1000 / median:>10,.0f} {timing.first:>9.2f} s",
+        flush=True,
+    )

@@ -1,0 +1,30 @@
+"""Score a trained model on other labelled data."""
+
+import argparse
+
+import odr_jax
+from odr_jax.cli.options import add_run, custom_parts, path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    parser.add_argument("--data", required=True, type=path, help="a manifest, or a data folder")
+    parser.add_argument("--out", required=True, metavar="DIR", type=path, help="for the results")
+    parser.add_argument("--layout", help="the folder's layout (default: the run's)")
+    parser.add_argument("--gender-codes", help="for numbered genders, such as 0=male,1=female")
+    parser.add_argument(
+        "--all-rows", action="store_true", help="score every row, even if some are marked as test"
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    results = odr_jax.evaluate(
+        options.folder,
+        options.data,
+        options.out,
+        layout=options.layout,
+        gender_codes=options.gender_codes,
+        all_rows=options.all_rows,
+        **custom_parts(options),
+    )
+    print(results)

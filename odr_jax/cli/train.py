@@ -1,0 +1,24 @@
+"""Train and test a model. The same command carries on an interrupted run."""
+
+import argparse
+
+import odr_jax
+from odr_jax.cli.options import path, read_config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        required=True,
+        metavar="NAME_OR_FILE",
+        help="gait_demo, oulp_age, oulp_age_gender, utkface, or a file of your own",
+    )
+    parser.add_argument(
+        "--workdir", required=True, metavar="RUN", type=path, help="for the results"
+    )
+    parser.epilog = "Change any config field with --config.FIELD=VALUE: --config.train.epochs=5."
+
+
+def run(options: argparse.Namespace) -> None:
+    config = read_config(options)
+    print(odr_jax.train(config, options.workdir))

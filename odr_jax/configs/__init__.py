@@ -1,0 +1,7 @@
+"""The built-in experiments. A wheel holds them here; a checkout, in its top-level `configs`."""
+
+from pathlib import Path
+
+_checkout = Path(__file__).parents[2]
+if (_checkout / "launch.py").is_file():
+    __path__.append(str(_checkout / "configs"))

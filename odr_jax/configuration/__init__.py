@@ -1,0 +1,1 @@
+"""Config fields, their defaults and their checks. Nothing here imports JAX."""

@@ -1,0 +1,118 @@
+"""Every config field: its default, and the values that it allows. docs/configs.md explains them."""
+
+import math
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
+
+from odr_jax import constants
+from odr_jax.configuration.names import nest
+from odr_jax.data.samples import MODALITIES
+
+
+class Rule(NamedTuple):
+    allows: Callable[[Any], bool]
+    wants: str
+
+
+class Field(NamedTuple):
+    """A type in place of a default makes a field that is empty until it is set."""
+
+    default: Any
+    rule: Rule = Rule(lambda value: value is not None, "set")
+
+
+def _number(low: float, high: float = math.inf) -> Rule:
+    wants = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+    return Rule(lambda x: _is_number(x) and low <= x <= high, wants)
+
+
+def _sizes(low: int, high: int, count: int | None = None) -> Rule:
+    def allows(sizes: tuple) -> bool:
+        whole = all(type(size) is int and low <= size <= high for size in sizes)
+        return whole and len(sizes) == (count or len(sizes))
+
+    return Rule(allows, f"{count or 'a list of'} whole numbers between {low} and {high}")
+
+
+def _one_of(*choices: str) -> Rule:
+    return Rule(choices.__contains__, " or ".join(choices))
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+_SEED = Rule(_number(0, 2**32 - 1).allows, "between 0 and 2**32 - 1")
+_PATH = Rule(lambda path: isinstance(path, str | os.PathLike), "a path")
+_POSITIVE = Rule(lambda x: _is_number(x) and x > 0, "above 0")
+_BELOW_ONE = Rule(lambda x: _is_number(x) and 0 <= x < 1, "at least 0 and below 1")
+_SHARE = Rule(lambda x: _is_number(x) and 0 < x < 1, "above 0 and below 1")
+_RISING = Rule(
+    lambda ages: all(map(_is_number, ages)) and list(ages) == sorted(set(ages)), "rising ages"
+)
+
+FIELDS = {
+    "seed": Field(0, _SEED),
+    "method": Field("network", _one_of("network")),
+    "data.path": Field(object, _PATH),
+    "data.layout": Field("manifest"),
+    "data.simulated_subjects": Field(int, _number(3, 200_000)),
+    "data.modality": Field(str, _one_of(*MODALITIES)),
+    "data.image_size": Field(constants.GEI_SIZE, _sizes(8, 1024, count=2)),
+    "data.one_row_per_subject": Field(False),
+    "data.gender_codes": Field(str),
+    "data.age_intervals": Field(tuple, _RISING),
+    "protocol.test_fraction": Field(0.2, _SHARE),
+    "protocol.validation_fraction": Field(0.1, _BELOW_ONE),
+    "protocol.seed": Field(0, _SEED),
+    "scale.step": Field(1.0, _number(0.01)),
+    "scale.youngest": Field(float, _number(0, 125)),
+    "scale.oldest": Field(float, _number(0, 125)),
+    "network.name": Field("glcnn", _one_of("glcnn", "cnn")),
+    "network.custom": Field(object),
+    "network.filters": Field(constants.FILTERS, _sizes(1, 2048, count=3)),
+    "network.kernel_sizes": Field(constants.KERNEL_SIZES, _sizes(1, 31, count=3)),
+    "network.hidden": Field(constants.HIDDEN, _sizes(1, 16384)),
+    "network.dropout": Field(constants.DROPOUT, _BELOW_ONE),
+    "network.slope": Field(constants.LEAKY_SLOPE, _BELOW_ONE),
+    "network.activate_outputs": Field(False),
+    "network.gender_head": Field(True),
+    "network.fast": Field(True),
+    "objective.name": Field("odl", _one_of("odl")),
+    "objective.custom": Field(object),
+    "objective.emd_weight": Field(constants.EMD_WEIGHT, _number(0)),
+    "objective.gender_weight": Field(constants.GENDER_WEIGHT, _POSITIVE),
+    "optimizer.name": Field("adamw", _one_of("adam", "adamw")),
+    "optimizer.learning_rate": Field(6e-4, _POSITIVE),
+    "optimizer.schedule": Field("one_cycle", _one_of("constant", "one_cycle")),
+    "optimizer.beta1": Field(0.9, _BELOW_ONE),
+    "optimizer.beta2": Field(0.999, _BELOW_ONE),
+    "optimizer.weight_decay": Field(0.05, _number(0)),
+    "augment.mirror": Field(False),
+    "augment.shift": Field(0.0, _number(0, 0.5)),
+    "augment.zoom": Field(0.0, _number(0, 0.5)),
+    "augment.brightness": Field(0.0, _BELOW_ONE),
+    "train.epochs": Field(10, _number(1)),
+    "train.batch_size": Field(64, _number(1)),
+    "train.parallel": Field("jit", _one_of("jit", "pmap")),
+    "train.select": Field("best", _one_of("best", "last")),
+    "train.checkpoint_seconds": Field(300.0, _number(0)),
+}
+
+
+def default_config() -> ConfigDict:
+    """A locked config with every field at its default."""
+    defaults = {
+        name: placeholder(default) if isinstance(default, type) else default
+        for name, (default, _) in FIELDS.items()
+    }
+    return ConfigDict(nest(defaults)).lock()
+
+
+def field_type(name: str) -> type:
+    default = FIELDS[name].default
+    return default if isinstance(default, type) else type(default)

@@ -1,0 +1,88 @@
+"""Ages, genders and splits as people type them."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Mapping
+
+from odr_jax.data.samples import FEMALE, MALE, TEST, TRAIN, VALIDATION, Dataset, Sample
+from odr_jax.errors import InputError
+
+OLDEST_AGE = 125
+_MISSING = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_GENDERS = {
+    **dict.fromkeys(["f", "female", "w", "woman", "girl"], FEMALE),
+    **dict.fromkeys(["m", "male", "man", "boy"], MALE),
+}
+_SPLITS = {
+    **dict.fromkeys(["train", "training"], TRAIN),
+    **dict.fromkeys(["validation", "valid", "val", "dev"], VALIDATION),
+    **dict.fromkeys(["test", "testing"], TEST),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Labels:
+    """Reads label text. `gender_codes` explains other spellings, as in "0=male,1=female"."""
+
+    gender_codes: str | None = None
+    ignored: bool = False
+    """Prediction needs no labels, so faulty ones must not stop it."""
+
+    def __post_init__(self) -> None:
+        _parse_codes(self.gender_codes)
+
+    def add(self, dataset: Dataset, sample: Sample, cells: Mapping[str, str]) -> None:
+        """Adds a sample with the labels in `cells`, and any fault in them, to a dataset."""
+        dataset.samples.append(sample)
+        if self.ignored:
+            return
+        parsers: dict[str, Callable] = {"age": age, "gender": self.gender, "split": split}
+        for name, parse in parsers.items():
+            text = cells.get(name, "")
+            try:
+                setattr(sample, name, None if text.lower() in _MISSING else parse(text))
+            except InputError as error:
+                dataset.problems.append(sample.problem(error))
+
+    def gender(self, text: str) -> str:
+        code = _code(text)
+        if gender := _parse_codes(self.gender_codes).get(code) or _GENDERS.get(code):
+            return gender
+        if _NUMBER.fullmatch(text):
+            raise InputError(
+                f'gender "{text}" is ambiguous. Say which number is which, as in '
+                "--config.data.gender_codes=0=male,1=female (evaluate: --gender-codes)."
+            )
+        raise InputError(
+            f'gender "{text}" is neither female nor male. Correct it, or leave the cell empty.'
+        )
+
+
+def age(text: str) -> float:
+    """Years, with a decimal point or comma."""
+    cure = "Correct it, or leave the cell empty to skip the row."
+    if not _NUMBER.fullmatch(text):
+        raise InputError(f'age "{text}" is not a number. {cure}')
+    years = float(text.replace(",", "."))
+    if not 0 <= years <= OLDEST_AGE:
+        raise InputError(f'age "{text}" is not between 0 and {OLDEST_AGE}. {cure}')
+    return years
+
+
+def split(text: str) -> str:
+    if text.lower() not in _SPLITS:
+        raise InputError(f'split "{text}" is unknown. Write train, validation or test.')
+    return _SPLITS[text.lower()]
+
+
+def _code(text: str) -> str:
+    # A column of whole numbers with a gap in it is often saved as 0.0 and 1.0.
+    return re.sub(r"[.,]0+$", "", text.strip().lower())
+
+
+def _parse_codes(text: str | None) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in text.split(",")] if text else []
+    if any(_code(gender) not in _GENDERS for _, _, gender in pairs):
+        raise InputError(f'Gender codes "{text}" should have the form 0=male,1=female.')
+    return {_code(code): _GENDERS[_code(gender)] for code, _, gender in pairs}

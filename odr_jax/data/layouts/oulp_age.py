@@ -1,0 +1,57 @@
+"""OULP-Age as its makers ship it: GEIs by id, a table of labels, and two lists of ids."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from odr_jax.data.images import image_files, open_image
+from odr_jax.data.labels import Labels
+from odr_jax.data.samples import FEMALE, TEST, TRAIN, Dataset, Sample
+from odr_jax.data.tables import Row, read_table, read_text
+from odr_jax.errors import InputError
+
+_IMAGES, _LABELS = "GEI", "Age_gender_info.csv"
+_LISTS = {TRAIN: "GEI_IDList_train.txt", TEST: "GEI_IDList_test.txt"}
+_SIMULATED = "SIMULATED.txt"
+
+
+def read(folder: Path, labels: Labels) -> Dataset:
+    if missing := [n for n in (_IMAGES, _LABELS, *_LISTS.values()) if not (folder / n).exists()]:
+        raise InputError(
+            f"{folder} is not in the OULP-Age layout: it lacks {', '.join(missing)}. "
+            "Give the folder that holds them, or name another layout."
+        )
+    dataset = Dataset(simulated=(folder / _SIMULATED).exists())
+    files = {_padded(path.stem): path for path in image_files(folder / _IMAGES)}
+    rows: dict[str, Row] = {}
+    for row in read_table(folder / _LABELS, any_of=["id"]):
+        if rows.setdefault(_padded(row.cells["id"]), row).cells != row.cells:
+            dataset.problems.append(f"{row.origin}: this ID has other labels above. Keep one row.")
+    for split, name in _LISTS.items():
+        for subject in map(_padded, read_text(folder / name).split()):
+            if subject not in rows:
+                dataset.problems.append(f"{name}: ID {subject} has no row in {_LABELS}.")
+                continue
+            file = files.get(subject) or folder / _IMAGES / f"{subject}.png"
+            sample = Sample(subject, {"gei": file}, subject, origin=rows[subject].origin)
+            labels.add(dataset, sample, {**rows[subject].cells, "split": split})
+    return dataset
+
+
+def write_simulated(folder: Path, samples: Iterable[Sample]) -> None:
+    """Writes simulated GEIs in this layout, marked as such, into the two lists by turns."""
+    (folder / _IMAGES).mkdir(parents=True)
+    (folder / _SIMULATED).write_text(
+        "These walkers were simulated by odr-jax. Figures from them say nothing about real gait.\n"
+    )
+    ids, table = [], ["ID,Age,Gender"]
+    for number, sample in enumerate(samples, 1):
+        ids.append(_padded(str(number)))
+        table.append(f"{number},{sample.age:g},{'F' if sample.gender == FEMALE else 'M'}")
+        open_image(sample.inputs["gei"]).save(folder / _IMAGES / f"{ids[-1]}.png")
+    for name, lines in [(_LISTS[TRAIN], ids[::2]), (_LISTS[TEST], ids[1::2]), (_LABELS, table)]:
+        (folder / name).write_text("\n".join(lines) + "\n")
+
+
+def _padded(subject: str) -> str:
+    """File names have eight digits, and the tables may not."""
+    return subject.removesuffix(".png").lstrip("0").zfill(8)

@@ -1,0 +1,27 @@
+"""UTKFace: pictures named <age>_<gender>_<race>_<time>.jpg, with no identities."""
+
+from pathlib import Path
+
+from odr_jax.data.images import image_files
+from odr_jax.data.labels import Labels
+from odr_jax.data.samples import FEMALE, MALE, Dataset, Sample
+
+_GENDERS = {"0": MALE, "1": FEMALE}
+
+
+def read(folder: Path, labels: Labels) -> Dataset:
+    dataset = Dataset()
+    for path in image_files(folder):
+        name = path.relative_to(folder).as_posix()
+        sample = Sample(name, {"face": path}, subject=name)
+        age, *others = path.name.split("_")
+        if not (age.isdigit() and len(others) >= 2):
+            dataset.problems.append(
+                sample.problem("not named <age>_<gender>_<race>_<time>.jpg. Rename or remove it.")
+            )
+            continue
+        # With a field missing there is no telling gender from race.
+        gender, race, _ = others if len(others) == 3 else ("", "", "")
+        sample.columns = {"race": race}
+        labels.add(dataset, sample, {"age": age, "gender": _GENDERS.get(gender, "")})
+    return dataset

@@ -1,0 +1,35 @@
+"""Work done ahead of its consumer, on other threads, in bounded memory."""
+
+import collections
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+) -> Iterator[Result]:
+    """`map`, with the next few results computed while the caller uses the present one."""
+    pending: collections.deque[Future[Result]] = collections.deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def chunks(items: Any, size: int) -> Iterator[Any]:
+    """Consecutive slices of a list or an array."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which a cluster's scheduler may have limited."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,0 +1,94 @@
+"""CSV files as people and spreadsheets save them."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+
+from odr_jax.errors import InputError, raise_if_any
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_DELIMITERS = ",;\t|"
+_SYNONYMS = {"sex": "gender", "subject_id": "subject"}
+_TITLE_LINES = 50
+
+
+class Row(NamedTuple):
+    origin: str
+    cells: dict[str, str]
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252."""
+    # Paths and ids look like noise to the detector; the threshold stops it from refusing them.
+    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10).best()
+    if match is None:
+        raise InputError(f"{path} is not a text file. Save it as CSV, in UTF-8.")
+    return str(match)
+
+
+def read_table(path: Path, any_of: Collection[str]) -> list[Row]:
+    """The rows below the first line that names one of the columns `any_of`.
+
+    Column names come back in lower case, and cells without the space around them.
+    """
+    text = read_text(path)
+    delimiter, header_line, names = _find_header(path, text, any_of)
+    if repeated := {name for name in names if name and names.count(name) > 1}:
+        raise InputError(f"{path} has more than one column for {', '.join(repeated)}. Keep one.")
+    width = max(place for place, name in enumerate(names) if name) + 1
+    rows, problems = [], []
+    for line, cells in _records(path, text, delimiter):
+        if line <= header_line or _names(cells) == names:
+            continue
+        origin = f"{path.name}, line {line}"
+        if any(cells[width:]):
+            problems.append(
+                f"{origin}: more cells than the header's {width}. "
+                f"Name the extra column, or put quotes around a cell that holds {delimiter!r}."
+            )
+        cells += [""] * (len(names) - len(cells))
+        rows.append(Row(origin, {n: cell for n, cell in zip(names, cells, strict=False) if n}))
+    raise_if_any(problems)
+    return rows
+
+
+def _find_header(path: Path, text: str, any_of: Collection[str]) -> tuple[str, int, list[str]]:
+    """The delimiter, line and column names of the widest line that could be the header."""
+    candidates = [
+        (delimiter, line, _names(next(csv.reader([content], delimiter=delimiter))))
+        for line, content in enumerate(io.StringIO(text, None).readlines()[:_TITLE_LINES], 1)
+        for delimiter in _DELIMITERS
+        if len(content) < csv.field_size_limit()
+    ]
+    headers = [candidate for candidate in candidates if set(any_of) & set(candidate[2])]
+    if not headers:
+        raise InputError(
+            f"{path} has no column named {' or '.join(any_of)}. It should be a CSV file whose "
+            "header names its columns."
+        )
+    known = {*any_of, "age", "subject"}
+    return max(headers, key=lambda header: len(known & set(header[2])))
+
+
+def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record that is not empty, with the line on which it starts."""
+    reader = csv.reader(
+        io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    line = 1
+    try:
+        for record in reader:
+            if any(cells := [cell.strip() for cell in record]):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path.name}, line {line}: {error}. Check its quotes.") from error
+
+
+def _names(cells: list[str]) -> list[str]:
+    names = ["_".join(cell.strip().strip('"').lower().split()) for cell in cells]
+    return [_SYNONYMS.get(name, name) for name in names]

@@ -1,0 +1,59 @@
+"""report.html: one file that opens offline, and holds no picture of a person."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from odr_jax.evaluation import figures
+from odr_jax.evaluation.metrics import Outcome
+
+_CURVES = {"loss": "Training loss", "validation_mae": "Validation MAE (years)"}
+
+
+def caveats(metrics: Mapping[str, Any]) -> list[str]:
+    """What a reader must know before quoting the figures."""
+    notes = []
+    if metrics["simulated"]:
+        notes.append("The data is simulated: these figures say nothing about real people.")
+    elif metrics["trained_on_simulated"]:
+        notes.append("The model was trained on simulated walkers.")
+    if seen := metrics.get("seen_in_training"):
+        notes.append(
+            f"{seen:,} of the {metrics['count']:,} pictures were used to train or select the "
+            "model, so the figures flatter it."
+        )
+    notes += [f"Rows left out ({why}): {count:,}." for why, count in metrics["left_out"].items()]
+    return notes
+
+
+def render(
+    title: str, outcome: Outcome, metrics: Mapping[str, Any], settings: Mapping[str, Any]
+) -> str:
+    """The page. Every value is escaped, so users' text stays text."""
+    history: Sequence[Mapping[str, float]] = metrics.get("history", [])
+    charts = {
+        "Predicted against true age": figures.predicted_against_true(outcome),
+        "Cumulative score": figures.cumulative_scores(outcome),
+    }
+    for name, label in _CURVES.items():
+        if history and name in history[0]:
+            charts[label] = figures.learning_curve(history, name, label)
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    return templates.get_template("report.html").render(
+        title=title,
+        metrics=metrics,
+        caveats=caveats(metrics),
+        baseline_age=outcome.baseline_age,
+        charts={caption: _data_url(figure) for caption, figure in charts.items()},
+        settings=settings,
+    )
+
+
+def _data_url(figure: Figure) -> str:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", dpi=200)
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

@@ -1,0 +1,62 @@
+"""Scores a saved model on labelled data."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from odr_jax.data import layouts, selection
+from odr_jax.data.labels import Labels
+from odr_jax.data.samples import TEST
+from odr_jax.errors import InputError
+from odr_jax.evaluation.metrics import Outcome, score
+from odr_jax.experiments.results import Results, write_results
+from odr_jax.experiments.run_folder import METRICS, PREDICTIONS, RECORD, REPORT, RunFolder
+from odr_jax.methods import saving
+from odr_jax.storage import read_json
+
+
+def evaluate(
+    run: str | os.PathLike,
+    data: str | os.PathLike,
+    out: str | os.PathLike,
+    *,
+    layout: str | None = None,
+    gender_codes: str | None = None,
+    all_rows: bool = False,
+    module: Any = None,
+    objective: Any = None,
+) -> Results:
+    """Writes metrics.json, predictions.csv and report.html for a run's model on other data.
+
+    `data` is a manifest, or a folder in `layout`, which defaults to the run's. If it marks a
+    test part, only that is scored, unless `all_rows` is set.
+    """
+    source, folder = RunFolder(run), Path(out).expanduser()
+    card = saving.read_card(source.model_folder())
+    _require_free(folder)
+    model = saving.load_model(source.model_folder(), module, objective)
+
+    dataset = layouts.read(Path(data), layout or card.layout, Labels(gender_codes))
+    if not all_rows and any(sample.split == TEST for sample in dataset.samples):
+        dataset.keep(lambda sample: sample.split == TEST, otherwise="not in the test part")
+    selection.select_labelled(dataset, selection.choose_modality(dataset, model.modality))
+
+    outcome = Outcome(dataset.samples, model.predict_samples(dataset.samples), card.median_age)
+    seen = source.seen_digests()
+    metrics = score(outcome, card.age_intervals) | {
+        "simulated": dataset.simulated,
+        "trained_on_simulated": card.simulated,
+        "left_out": dict(dataset.left_out),
+        "seen_in_training": sum(sample.digest in seen for sample in dataset.samples),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    return write_results(folder, outcome, metrics, {"run": run, "data": data})
+
+
+def _require_free(folder: Path) -> None:
+    """An earlier evaluation may be replaced. A run's results, or anyone else's files, may not."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name a folder for the results.")
+    taken = [name for name in (RECORD, METRICS, PREDICTIONS, REPORT) if (folder / name).exists()]
+    if taken and not (METRICS in taken and "seen_in_training" in read_json(folder / METRICS)):
+        raise InputError(f"{folder} already holds {', '.join(taken)}. Name another folder.")

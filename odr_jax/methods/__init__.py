@@ -1,0 +1,1 @@
+"""The ways of estimating age, behind one interface."""

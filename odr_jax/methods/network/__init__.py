@@ -1,0 +1,1 @@
+"""The ordinal network: any Linen module, trained under any objective."""

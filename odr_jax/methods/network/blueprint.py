@@ -1,0 +1,45 @@
+"""All that defines a network apart from its weights, in a form that JSON can hold."""
+
+import dataclasses
+from typing import Any
+
+from odr_jax.custom import require_recorded
+from odr_jax.data.images import ImageFormat
+from odr_jax.methods.network.parts import build_module, build_objective
+from odr_jax.ordinal import RankScale
+from odr_jax.training.estimator import Estimator
+
+
+@dataclasses.dataclass(frozen=True)
+class Blueprint:
+    network: dict[str, Any]
+    objective: dict[str, Any]
+    """The config's sections of these names, with "custom" as a name."""
+    scale: RankScale
+    image: ImageFormat
+    pixel_mean: float
+    pixel_spread: float
+    expects_gei: bool
+    """Whether the training pictures were walkers on black, so that others can be refused."""
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Blueprint":
+        scale, image = RankScale(**fields["scale"]), ImageFormat(**fields["image"])
+        return cls(**dict(fields, scale=scale, image=image))
+
+    def estimator(self, module: Any = None, objective: Any = None) -> Estimator:
+        """Builds the network, given the user's own parts if it has any."""
+        require_recorded("module", self.network["custom"], module)
+        require_recorded("objective", self.objective["custom"], objective)
+        objective = build_objective(self.objective, objective)
+        gender_head = self.network["gender_head"]
+        module = build_module(self.network, module, objective.num_outputs(self.scale), gender_head)
+        return Estimator(
+            module,
+            objective,
+            self.scale,
+            gender_head,
+            self.objective["gender_weight"],
+            self.pixel_mean,
+            self.pixel_spread,
+        )

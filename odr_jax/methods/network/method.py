@@ -1,0 +1,130 @@
+"""Turns a config and samples into a trained network."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from odr_jax import console
+from odr_jax.custom import name_of
+from odr_jax.data.images import ImageFormat
+from odr_jax.data.samples import FEMALE, MALE, Sample
+from odr_jax.data.screening import looks_like_gei
+from odr_jax.data.streams import chunks, map_ahead
+from odr_jax.evaluation.predictions import Predictions
+from odr_jax.methods.interface import Fitted, Rows
+from odr_jax.methods.network.blueprint import Blueprint
+from odr_jax.methods.network.model import NetworkModel
+from odr_jax.methods.network.tracing import trace
+from odr_jax.ordinal import RankScale
+from odr_jax.training import optimizers
+from odr_jax.training.augmentation import Augmentation
+from odr_jax.training.batches import Batches, Examples
+from odr_jax.training.devices import Devices, describe
+from odr_jax.training.estimator import Estimator, Variables
+from odr_jax.training.inference import Inference
+from odr_jax.training.loop import Loop, Plan
+from odr_jax.training.step import Trainer
+
+# Mean and spread of the pixels. A GEI keeps its background at zero.
+_NORMALISATION = {"gei": (0.0, 255.0), "face": (127.5, 63.75)}
+_MALE = {MALE: 1.0, FEMALE: 0.0, None: np.nan}
+_PICTURES_INSPECTED = 200
+
+
+class NetworkMethod:
+    """`config` is a checked config whose `data.modality` is set."""
+
+    def __init__(self, config: Any) -> None:
+        self._config = config
+        self._image = ImageFormat(config.data.modality, *config.data.image_size)
+
+    def prepare(self, samples: Sequence[Sample]) -> Examples:
+        from odr_jax.data.prepared import PreparedPictures  # only this step needs TFDS
+
+        return Examples(
+            PreparedPictures(samples, self._image),
+            ages=np.array([sample.age for sample in samples], float),
+            males=np.array([_MALE[sample.gender] for sample in samples]),
+            rows=np.arange(len(samples)),
+        )
+
+    def check(self, prepared: Examples, train: Rows) -> dict[str, str]:
+        _, estimator = self._design(prepared, train)
+        if self._config.network.custom is None and self._config.objective.custom is None:
+            return {}
+        # Another version of JAX may trace the same code differently, so each has its own digest.
+        return {f"jax {jax.__version__}": trace(estimator, self._image.shape)}
+
+    def fit(self, prepared: Examples, train: Rows, validation: Rows, folder: Path) -> Fitted:
+        config, devices = self._config, Devices()
+        blueprint, estimator = self._design(prepared, train)
+        console.say(f"Devices: {describe(devices)}")
+        if config.network.gender_head and not estimator.gender_head:
+            console.say("The training samples do not have both genders, so only age is learnt.")
+        inference = Inference(estimator.answer, devices)
+
+        def validate(variables: Variables) -> float:
+            model = NetworkModel(blueprint, estimator, variables, inference)
+            errors = self.predict(model, prepared, validation).age - prepared.ages[validation]
+            return float(np.abs(errors).mean())
+
+        size = min(config.train.batch_size, len(train))
+        examples = dataclasses.replace(prepared, rows=train)
+        batches = Batches(examples, size, devices.padded(size), config.seed)
+        trainer = self.trainer(estimator, config.train.epochs * batches.per_epoch)
+        plan = Plan(
+            config.train.epochs,
+            config.train.parallel,
+            keep_best=config.train.select == "best",
+            checkpoint_seconds=config.train.checkpoint_seconds,
+        )
+        loop = Loop(trainer, batches, validate if len(validation) else None, plan, devices, folder)
+        variables, history = loop.run(self._image.shape)
+        return Fitted(NetworkModel(blueprint, estimator, variables, inference), history)
+
+    def predict(self, model: NetworkModel, prepared: Examples, rows: Rows) -> Predictions:
+        parts = list(chunks(rows, model.inference.chunk_size))
+        images = map_ahead(prepared.pictures.__getitem__, parts)
+        shown = console.progress(images, total=len(parts), desc="Predicting", unit="batch")
+        return Predictions.concatenate([model.predict_pixels(chunk) for chunk in shown])
+
+    def trainer(self, estimator: Estimator, total_steps: int) -> Trainer:
+        """The config's optimiser and augmentation around a network."""
+        settings = self._config.optimizer
+        rate = optimizers.schedule(settings.schedule, settings.learning_rate, total_steps)
+        optimizer = optimizers.optimizer(
+            settings.name, rate, settings.beta1, settings.beta2, settings.weight_decay
+        )
+        augmentation = Augmentation(**self._config.augment)
+        return Trainer(estimator, optimizer, augmentation, self._config.seed)
+
+    def untrained(self, ages: Sequence[float]) -> NetworkModel:
+        """The config's network with its initial weights, to time."""
+        blueprint, estimator = self._build(np.array(ages), both_genders=True, expects_gei=False)
+        init = jax.jit(estimator.init, static_argnums=1)
+        return NetworkModel(blueprint, estimator, init(jax.random.key(0), self._image.shape))
+
+    def _design(self, prepared: Examples, train: Rows) -> tuple[Blueprint, Estimator]:
+        """The network that these training rows call for."""
+        inspected = prepared.pictures[train[:: -(-len(train) // _PICTURES_INSPECTED)]]
+        walkers = np.mean([looks_like_gei(image) for image in inspected])
+        return self._build(
+            prepared.ages[train],
+            both_genders={0.0, 1.0} <= set(prepared.males[train]),
+            expects_gei=self._image.modality == "gei" and bool(walkers > 0.98),
+        )
+
+    def _build(
+        self, ages: np.ndarray, both_genders: bool, expects_gei: bool
+    ) -> tuple[Blueprint, Estimator]:
+        sections = self._config.network, self._config.objective
+        network, objective = (dict(s) | {"custom": name_of(s.custom)} for s in sections)
+        network["gender_head"] = self._config.network.gender_head and both_genders
+        scale = RankScale.from_ages(ages, **self._config.scale)
+        mean, spread = _NORMALISATION[self._image.modality]
+        blueprint = Blueprint(network, objective, scale, self._image, mean, spread, expects_gei)
+        return blueprint, blueprint.estimator(*(section.custom for section in sections))

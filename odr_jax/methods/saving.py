@@ -1,0 +1,53 @@
+"""A saved model: a JSON card and a file of arrays. Loading one runs no code from it."""
+
+import dataclasses
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from odr_jax.errors import InputError
+from odr_jax.methods.interface import Model
+from odr_jax.methods.network.model import NetworkModel
+from odr_jax.storage import FORMAT_VERSION, read_versioned, replacing, write_json
+
+CARD, _ARRAYS = "model.json", "arrays.npz"
+_MODELS = {"network": NetworkModel}
+
+
+@dataclasses.dataclass(frozen=True)
+class Card:
+    """What is known of any saved model, whatever its method."""
+
+    method: str
+    layout: str
+    median_age: float
+    """Of the training samples. Always answering it is the baseline."""
+    simulated: bool
+    age_intervals: list[float] | None
+    model: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The method's own description."""
+
+
+def save_model(folder: Path, model: Model, card: Card) -> None:
+    fields, arrays = model.export()
+    folder.mkdir(exist_ok=True)
+    with replacing(folder / _ARRAYS) as partial:
+        np.savez(partial, allow_pickle=False, **arrays)
+    card = dataclasses.replace(card, model=fields)
+    write_json(folder / CARD, {"format_version": FORMAT_VERSION, **dataclasses.asdict(card)})
+
+
+def read_card(folder: Path) -> Card:
+    return Card(**read_versioned(folder / CARD))
+
+
+def load_model(folder: Path, module: Any = None, objective: Any = None) -> Model:
+    card = read_card(folder)
+    try:
+        with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
+            arrays = dict(stored)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{folder / _ARRAYS} is damaged ({error}). Copy it again.") from error
+    return _MODELS[card.method].restore(card.model, arrays, module, objective)
