@@ -6,7 +6,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
 from odr_jax.errors import InputError
-from odr_jax.models.layers import ConvStage, kernel_init
+from odr_jax.models.layers import ConvStage, dense
 
 BAND_ROWS = {"head": 22, "body": 48, "feet": 58}
 _SMALLEST_SIDE = 8
@@ -64,14 +64,15 @@ class CNN(nn.Module):
 
         features = lax.collapse(self._feature_maps(images), 1)
         for number, width in enumerate(self.hidden, start=1):
-            features = activate(_dense(width, f"hidden{number}")(features))
+            features = activate(dense(width, f"hidden{number}", self.fast)(features))
         self.sow("intermediates", "features", features)
 
-        logits = _dense(self.num_outputs, "age")(features)
+        logits = dense(self.num_outputs, "age", self.fast)(features)
         if self.activate_outputs:
             logits = activate(logits)
         if self.gender_head:
-            logits = jnp.concatenate([logits, _dense(1, "gender")(features)], axis=-1)
+            gender = dense(1, "gender", self.fast)(features)
+            logits = jnp.concatenate([logits, gender], axis=-1)
         return logits
 
     @nn.nowrap
@@ -126,7 +127,3 @@ class GLCNN(CNN):
         local = self._stages("local", jnp.concatenate(bands, axis=1), stages[-1:])
         # Each band's pools round up, so the local maps can be taller than the global ones.
         return jnp.concatenate([whole, local[:, : whole.shape[1]]], axis=-1)
-
-
-def _dense(width: int, name: str) -> nn.Dense:
-    return nn.Dense(width, kernel_init=kernel_init, name=name)
