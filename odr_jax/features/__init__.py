@@ -1,6 +1,8 @@
 """From raw recordings to the arrays that a method learns from."""
 
+from odr_jax.features.bio_inspired import BIF_SHAPE, bif
+from odr_jax.features.faces import Eyes, align, detect
 from odr_jax.features.gait_energy import gei
 from odr_jax.features.silhouettes import GEI_SHAPE
 
-__all__ = ["GEI_SHAPE", "gei"]
+__all__ = ["BIF_SHAPE", "GEI_SHAPE", "Eyes", "align", "bif", "detect", "gei"]
