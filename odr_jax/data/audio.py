@@ -1,0 +1,147 @@
+"""Any recording, as the samples of one channel."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from jaxtyping import Float32
+
+from odr_jax.errors import InputError
+from odr_jax.features.waveforms import MAX_SECONDS
+
+_SUFFIXES = {
+    *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".opus", ".ogg", ".oga", ".sph", ".nist"),
+    *(".aif", ".aiff", ".au", ".caf", ".amr", ".wma", ".webm"),
+}
+# Only formats that hold their own sound: a playlist would make FFmpeg open what it lists.
+_OPTIONS = {
+    "format_whitelist": "wav,flac,mp3,mov,aac,ogg,nistsphere,aiff,au,caf,amr,asf,matroska",
+    "protocol_whitelist": "none",
+}
+_SLACK_SECONDS = 0.2  # a stated length may include the codec's padding
+_SLACK_BYTES = 64  # some writers miscount a WAV header
+_UNKNOWN_SIZE = 0x7FFF0000  # a WAV written to a pipe states at least this
+_LONGEST_OGG_PAGE = 65_307  # bytes
+
+
+def read_audio(path: Path, channel: int | None = None) -> tuple[Float32[np.ndarray, " t"], int]:
+    """The first 30 s of a file, with a full scale of 1, and their rate in Hz.
+
+    Args:
+        path: WAV, FLAC, MP3, M4A, Ogg, Opus, NIST SPHERE or the like, known by its content.
+        channel: Counted from 0. None takes the mean of the channels, but is an error for a SPHERE
+            file with several, since there they are different speakers.
+
+    Raises:
+        InputError: The file is missing, empty, truncated or not audio, or lacks the channel.
+    """
+    import av
+
+    try:
+        with path.open("rb") as file:
+            _check_ending(path, file)
+            with av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore") as source:
+                samples, rate = _decode(path, source)
+                is_call = source.format.name == "nistsphere"
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist. Correct the path.") from error
+    except (av.FFmpegError, OSError, ValueError) as error:
+        raise InputError(
+            f"{path} cannot be read as audio ({getattr(error, 'strerror', error)}). "
+            "Replace it with a whole recording, such as a WAV, FLAC or MP3 file."
+        ) from error
+    return _one_channel(path, samples, channel, is_call), rate
+
+
+def is_audio_name(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
+
+
+def _decode(path: Path, source: Any) -> tuple[Float32[np.ndarray, "t channels"], int]:
+    pieces, count, rate = [], 0, 0
+    for frame in _frames(path, source):
+        pieces.append(frame.to_ndarray().reshape(frame.samples, -1))
+        count, rate = count + frame.samples, frame.sample_rate
+        if count >= MAX_SECONDS * rate:
+            break
+    if not count:
+        raise InputError(f"{path} holds no sound. Replace it with a recording.")
+    if count / rate < min(_stated_seconds(source) - _SLACK_SECONDS, MAX_SECONDS):
+        raise _truncated(path)
+    return np.concatenate(pieces)[: MAX_SECONDS * rate], rate
+
+
+def _frames(path: Path, source: Any) -> Iterator[Any]:
+    """The first audio stream as interleaved floats, decoded only as far as it is read."""
+    import av
+
+    if not source.streams.audio:
+        return
+    stream = source.streams.audio[0]
+    if stream.codec_context is None:
+        raise InputError(
+            f"{path} is compressed in a way that FFmpeg cannot decode. "
+            "Convert it to WAV; sph2pipe does that for SPHERE files."
+        )
+    to_floats = av.AudioResampler(format="flt")
+    for packet in source.demux(stream):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            if source.format.name != "mp3":
+                raise
+            continue  # taggers leave data between and after the frames of sound
+        for frame in frames:
+            yield from to_floats.resample(frame)
+
+
+def _stated_seconds(source: Any) -> float:
+    """The length in the header; 0 where there is none, or FFmpeg guesses it from the bit rate."""
+    stream, name = source.streams.audio[0], source.format.name
+    # Only the header of an MP3 can delay its start.
+    guessed = name in ("wav", "aac", "amr", "asf", "ogg") or (
+        name == "mp3" and not stream.start_time
+    )
+    return 0.0 if guessed else float((stream.duration or 0) * stream.time_base)
+
+
+def _check_ending(path: Path, file: BinaryIO) -> None:
+    """FFmpeg takes the length of a WAV or Ogg file from what is left, and so misses a cut."""
+    head, size = file.read(8), file.seek(0, os.SEEK_END)
+    if not size:
+        raise InputError(f"{path} is empty. Replace it with a recording.")
+    if head.startswith(b"RIFF"):
+        if size + _SLACK_BYTES < int.from_bytes(head[4:], "little") < _UNKNOWN_SIZE:
+            raise _truncated(path)
+    elif head.startswith(b"OggS"):
+        file.seek(max(0, size - _LONGEST_OGG_PAGE))
+        # After its mark, a page has 22 bytes of header, a count of segments and their sizes.
+        page = file.read().rpartition(b"OggS")[2][22:]
+        if not page or len(page) < 1 + page[0] + sum(page[1 : 1 + page[0]]):
+            raise _truncated(path)
+    file.seek(0)
+
+
+def _truncated(path: Path) -> InputError:
+    return InputError(f"{path} is truncated: it ends before its header says. Copy it again.")
+
+
+def _one_channel(
+    path: Path, samples: Float32[np.ndarray, "t channels"], channel: int | None, is_call: bool
+) -> Float32[np.ndarray, " t"]:
+    count = samples.shape[1]
+    choices = " or ".join(map(str, range(count)))
+    if channel is None and is_call and count > 1:
+        raise InputError(
+            f"{path} has {count} channels, which in a SPHERE file are different speakers. "
+            f"List it in a manifest with a channel column: {choices}."
+        )
+    if channel is None:
+        return samples.mean(axis=1)
+    if channel not in range(count):
+        raise InputError(f"{path} has no channel {channel}. Channels count from 0: use {choices}.")
+    return samples[:, channel].copy()

@@ -1,0 +1,74 @@
+"""Samples of sound: checking them, changing their rate and adding noise."""
+
+import numpy as np
+from jaxtyping import Float32, Float64
+from numpy.typing import ArrayLike
+
+from odr_jax.errors import InputError
+
+MAX_SECONDS = 30  # of a recording are used
+
+_MIN_SECONDS = 0.25
+_MIN_RATE = 8000  # Hz
+_FAINTEST_PEAK = 1e-4  # of full scale: three steps of 16-bit audio, so dither counts as silence
+
+
+def resample(samples: ArrayLike, sample_rate: int, new_rate: int) -> Float32[np.ndarray, " t"]:
+    """The same sound at another rate."""
+    from scipy.signal import resample_poly  # slow to import
+
+    wave = np.asarray(samples, np.float32)
+    # The default window leaves images at -50 dB, which a compressed spectrogram shows.
+    return resample_poly(wave, new_rate, sample_rate, window=("kaiser", 8.0))
+
+
+def mix_noise(
+    samples: ArrayLike, noise: ArrayLike, snr_db: float, offset: int = 0
+) -> Float32[np.ndarray, " t"]:
+    """A recording with noise added, `snr_db` decibels below its mean power.
+
+    The noise has the recording's rate. It starts at its sample `offset`, and loops as needed.
+
+    Raises:
+        InputError: Either is not one channel of finite numbers, or the noise is silent.
+    """
+    wave = _as_wave(samples, "recording")
+    added = np.resize(np.roll(_as_wave(noise, "noise"), -offset), len(wave))
+    if not added.any():
+        raise InputError("The noise is silent where it is used. Give a recording of noise.")
+    gain = np.linalg.norm(wave) / np.linalg.norm(added) * 10 ** (-snr_db / 20)
+    return (wave + gain * added).astype(np.float32)
+
+
+def standardise(samples: ArrayLike, sample_rate: int) -> Float64[np.ndarray, " t"]:
+    """The part of a recording that is used, with zero mean and unit power."""
+    if not (sample_rate >= _MIN_RATE and float(sample_rate).is_integer()):
+        raise InputError(
+            f"The sample rate of {sample_rate} Hz cannot be used. "
+            f"Give a recording made at a whole number of Hz, {_MIN_RATE} or more."
+        )
+    wave = _as_wave(samples, "recording", MAX_SECONDS * int(sample_rate))
+    if len(wave) < _MIN_SECONDS * sample_rate:
+        raise InputError(
+            f"The recording is too short: {len(wave) / sample_rate:.3f} s. "
+            f"Give at least {_MIN_SECONDS} s of speech."
+        )
+    wave = wave - wave.mean()
+    if np.abs(wave).max() < _FAINTEST_PEAK:
+        raise InputError(
+            f"The recording is silent. Give one with speech in its first {MAX_SECONDS} s."
+        )
+    return wave / wave.std()
+
+
+def _as_wave(samples: ArrayLike, name: str, limit: int | None = None) -> Float64[np.ndarray, " t"]:
+    wave = np.asarray(samples)
+    if wave.ndim != 1 or wave.dtype.kind not in "iuf":
+        raise InputError(
+            f"The {name} must be numbers of shape [t], not {wave.dtype.name} of shape "
+            f"{list(wave.shape)}. Pass the samples of one channel, or the mean of the channels."
+        )
+    wave = wave[:limit].astype(np.float64)
+    if not np.isfinite(wave).all():
+        raise InputError(f"The {name} holds NaN or infinity. Set those samples to 0.")
+    return wave
