@@ -5,6 +5,7 @@ from flax import linen as nn
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
+from odr_jax.constants import DROPOUT, FILTERS, HIDDEN, KERNEL_SIZES, LEAKY_SLOPE
 from odr_jax.errors import InputError
 from odr_jax.models.layers import ConvStage, dense
 
@@ -42,11 +43,11 @@ class CNN(nn.Module):
 
     num_outputs: int
     gender_head: bool = False
-    filters: tuple[int, ...] = (32, 64, 128)
-    kernel_sizes: tuple[int, ...] = (7, 5, 3)
-    hidden: tuple[int, ...] = (1024, 1024)
-    dropout: float = 0.3
-    slope: float = 0.01
+    filters: tuple[int, ...] = FILTERS
+    kernel_sizes: tuple[int, ...] = KERNEL_SIZES
+    hidden: tuple[int, ...] = HIDDEN
+    dropout: float = DROPOUT
+    slope: float = LEAKY_SLOPE
     activate_outputs: bool = False
     fast: bool = True
 

@@ -72,9 +72,8 @@ def _tiles(maps: Float[Array, "n h w c"], span: int) -> Float[Array, "span span 
     """The overlapping inputs of every tile, with zeros beyond the edges."""
     n, height, width, channels = maps.shape
     offsets = np.arange(span) - (span - _TILE) // 2
-    i, j, sample, top, left = np.ix_(
-        offsets, offsets, range(n), range(0, height, _TILE), range(0, width, _TILE)
-    )
+    tops, lefts = np.arange(0, height, _TILE), np.arange(0, width, _TILE)
+    i, j, sample, top, left = np.ix_(offsets, offsets, np.arange(n), tops, lefts)
     sample, row, column = np.broadcast_arrays(sample, top + i, left + j)
     pixels = np.ravel_multi_index((sample, row, column), (n, height, width), mode="clip")
     tiles = maps.reshape(-1, channels).at[pixels.ravel()].get(mode="promise_in_bounds")
