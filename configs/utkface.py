@@ -14,7 +14,8 @@ from odr_jax.configuration.fields import default_config
 def get_config() -> ConfigDict:
     config = default_config()
     config.data.layout = "utkface"
-    config.data.modality = "face"
+    config.data.modalities = ("face",)
+    config.data.alignment = "none"
     config.data.image_size = (64, 64)
     config.protocol.test_fraction = 0.1
     config.protocol.validation_fraction = 0.05

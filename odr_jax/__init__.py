@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from odr_jax.errors import DivergedError, InputError, OdrError
 
 if TYPE_CHECKING:
-    from odr_jax import features, models, ordinal
+    from odr_jax import features, models, ordinal, parafac2
     from odr_jax.configuration.loading import config
     from odr_jax.experiments.run_folder import load
     from odr_jax.experiments.scoring import evaluate
@@ -28,6 +28,7 @@ __all__ = [
     "load",
     "models",
     "ordinal",
+    "parafac2",
     "train",
 ]
 

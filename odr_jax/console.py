@@ -1,20 +1,37 @@
 """Messages and progress bars. They go to standard error, which leaves the output for results."""
 
+import io
 import sys
 from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
 
+_REDRAW_SECONDS, _LOG_SECONDS = 0.5, 30.0
+
 
 def say(message: str) -> None:
     """Prints a line without breaking a progress bar."""
-    tqdm.write(message, file=sys.stderr)
+    (tqdm.write if _is_watched() else print)(message, file=sys.stderr)
 
 
 def progress(iterable: Iterable | None = None, **options: Any) -> tqdm:
-    """A bar that stays hidden for quick work, and is redrawn rarely in a log file."""
-    interval = 0.5 if sys.stderr.isatty() else 10.0
-    return tqdm(
-        iterable, file=sys.stderr, leave=False, delay=interval, mininterval=interval, **options
-    )
+    """A bar that stays hidden for quick work. In a log file it is a line now and then."""
+    file, seconds = (sys.stderr, _REDRAW_SECONDS) if _is_watched() else (_Lines(), _LOG_SECONDS)
+    return tqdm(iterable, file=file, leave=False, delay=seconds, mininterval=seconds, **options)
+
+
+def _is_watched() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
+class _Lines(io.TextIOBase):
+    """Gives each drawing of a bar its own line."""
+
+    def __init__(self) -> None:
+        self._file = sys.stderr
+
+    def write(self, text: str) -> int:
+        if line := text.replace("\x1b[A", "").strip():
+            print(line, file=self._file, flush=True)
+        return len(text)

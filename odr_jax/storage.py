@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,10 +14,21 @@ FORMAT_VERSION = 1
 """Of run folders and saved models. Every later release must still open every earlier version."""
 
 
+def cache_folder(name: str) -> Path:
+    """Where work that can be done again is kept."""
+    root = os.environ.get("ODR_CACHE") or Path.home() / ".cache" / "odr-jax"
+    folder = Path(root).expanduser() / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{error}. Set ODR_CACHE to a folder that can be written.") from error
+    return folder
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` if the block succeeds."""
-    partial = path.with_name(f".partial-{path.name}")
+    partial = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield partial
         partial.replace(path)

@@ -5,12 +5,12 @@ import os
 import sys
 from collections.abc import Sequence
 
-from odr_jax.cli import benchmark, evaluate, predict, simulate, train
+from odr_jax.cli import benchmark, compare, evaluate, predict, reproduce, simulate, train
 from odr_jax.cli.options import split_overrides
 from odr_jax.data.streams import usable_cores
 from odr_jax.errors import OdrError
 
-_COMMANDS = (train, evaluate, predict, benchmark, simulate)
+_COMMANDS = (train, evaluate, predict, benchmark, simulate, reproduce, compare)
 _MOST_CPU_DEVICES = 4  # each holds its own copy of the training state
 
 

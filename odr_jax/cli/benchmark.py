@@ -4,8 +4,8 @@ import argparse
 from typing import Any
 
 from odr_jax.cli.options import custom_parts, path, read_config, whole_number
+from odr_jax.errors import InputError
 
-_UNTRAINED_AGES = (2, 90)  # OULP-Age's range
 _LARGEST_BATCH = 16384
 _HEADINGS = f"{'ms a sample':>12} {'quartiles':>17} {'samples/s':>10} {'first call':>11}"
 
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder", metavar="RUN", nargs="?", type=path, help="default: an untrained network"
     )
-    parser.add_argument("--config", help="the network to time (default: the paper's GL-CNN)")
+    parser.add_argument("--config", default="", help="default: the run's, or else oulp_age")
     parser.add_argument(
         "--batch-sizes",
         default=[1, 8, 64, 300],
@@ -26,40 +26,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    config = read_config(options)
-
     from odr_jax.experiments import timing
-    from odr_jax.methods.network.method import NetworkMethod
-    from odr_jax.training.devices import describe
+    from odr_jax.experiments.run_folder import CONFIG, load
+    from odr_jax.methods.network.model import NetworkModel
+    from odr_jax.training.devices import Devices, describe
 
-    config.data.modality = config.data.modality or "gei"
-    method = NetworkMethod(config)
-    model = _model(options, method)
-    print(f"{model}\nDevices: {describe(model.inference.devices)}")
+    model = load(options.folder, **custom_parts(options)) if options.folder else None
+    runs_own = options.folder and (options.folder / CONFIG).exists()
+    options.config = options.config or (options.folder / CONFIG if runs_own else "oulp_age")
+    config = read_config(options)
+    if model is None and config.method != "network":
+        raise InputError(f"Only a trained {config.method} model can be timed. Give its run folder.")
+    model = model or timing.untrained(config)
+    print(f"{model}\nDevices: {describe(Devices())}")
 
-    print("\nInference, from pixels on the host to ages on the host")
+    print(f"\nInference, from {timing.describe_inputs(model)} on the host to ages on the host")
     print(f"{'batch':>16} {_HEADINGS}")
     for size in options.batch_sizes:
         _print_row(f"{size:>16}", timing.time_inference(model, size, options.seconds))
-    if options.no_training:
-        return
 
-    size, shape = config.train.batch_size, model.blueprint.image.shape
-    trainer = method.trainer(model.estimator, total_steps=1000)
-    print(f"\nTraining, global batch {size}")
-    print(f"{'devices':>7} {'parallel':>8} {_HEADINGS}")
-    for devices in timing.device_sets():
-        for parallel in ("jit", "pmap"):
-            result = timing.time_training(trainer, shape, size, devices, parallel, options.seconds)
-            _print_row(f"{len(devices):>7} {parallel:>8}", result)
-
-
-def _model(options: argparse.Namespace, method: Any) -> Any:
-    from odr_jax.experiments.run_folder import load
-
-    if options.folder:
-        return load(options.folder, **custom_parts(options))
-    return method.untrained(_UNTRAINED_AGES)
+    if isinstance(model, NetworkModel) and not options.no_training:
+        print(f"\nTraining, global batch {config.train.batch_size}")
+        print(f"{'devices':>7} {'parallel':>8} {_HEADINGS}")
+        for devices in timing.device_sets():
+            for parallel in ("jit", "pmap"):
+                result = timing.time_training(model, config, devices, parallel, options.seconds)
+                _print_row(f"{len(devices):>7} {parallel:>8}", result)
 
 
 def _print_row(label: str, timing: Any) -> None:

@@ -15,6 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--all-rows", action="store_true", help="score every row, even if some are marked as test"
     )
+    parser.add_argument(
+        "--group-by", action="append", default=[], metavar="COLUMN", help="of the manifest"
+    )
 
 
 def run(options: argparse.Namespace) -> None:
@@ -25,6 +28,7 @@ def run(options: argparse.Namespace) -> None:
         layout=options.layout,
         gender_codes=options.gender_codes,
         all_rows=options.all_rows,
+        group_by=options.group_by,
         **custom_parts(options),
     )
     print(results)

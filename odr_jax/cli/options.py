@@ -36,7 +36,7 @@ def read_config(options: argparse.Namespace) -> Any:
 
 def custom_parts(options: argparse.Namespace) -> dict[str, Any]:
     """The `module` and `objective` arguments that loading a run needs."""
-    if options.config is None:
+    if not options.config:
         return {}
     config = read_config(options)
     return {"module": config.network.custom, "objective": config.objective.custom}

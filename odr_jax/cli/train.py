@@ -3,6 +3,7 @@
 import argparse
 
 import odr_jax
+from odr_jax import configs
 from odr_jax.cli.options import path, read_config
 
 
@@ -11,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--config",
         required=True,
         metavar="NAME_OR_FILE",
-        help="gait_demo, oulp_age, oulp_age_gender, utkface, or a file of your own",
+        help=f"{', '.join(configs.names())}, or a file of your own",
     )
     parser.add_argument(
         "--workdir", required=True, metavar="RUN", type=path, help="for the results"

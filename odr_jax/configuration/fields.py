@@ -11,6 +11,7 @@ from ml_collections.config_dict import placeholder
 from odr_jax import constants
 from odr_jax.configuration.names import nest
 from odr_jax.data.samples import MODALITIES
+from odr_jax.methods import registry
 
 
 class Rule(NamedTuple):
@@ -51,21 +52,34 @@ _PATH = Rule(lambda path: isinstance(path, str | os.PathLike), "a path")
 _POSITIVE = Rule(lambda x: _is_number(x) and x > 0, "above 0")
 _BELOW_ONE = Rule(lambda x: _is_number(x) and 0 <= x < 1, "at least 0 and below 1")
 _SHARE = Rule(lambda x: _is_number(x) and 0 < x < 1, "above 0 and below 1")
+_ALL_POSITIVE = Rule(lambda xs: len(xs) > 0 and all(map(_POSITIVE.allows, xs)), "numbers above 0")
 _RISING = Rule(
-    lambda ages: all(map(_is_number, ages)) and list(ages) == sorted(set(ages)), "rising ages"
+    lambda ages: _ALL_POSITIVE.allows(ages) and list(ages) == sorted(set(ages)),
+    "the rising ages, above 0, at which one interval ends and the next begins",
+)
+_NAMES = Rule(lambda names: all(isinstance(name, str) for name in names), "column names")
+_MODALITIES = Rule(
+    lambda names: len(names) > 0 and all(name in MODALITIES for name in names),
+    f"some of {', '.join(MODALITIES)}",
 )
 
 FIELDS = {
     "seed": Field(0, _SEED),
-    "method": Field("network", _one_of("network")),
+    "method": Field("network", _one_of(*registry.NAMES)),
     "data.path": Field(object, _PATH),
     "data.layout": Field("manifest"),
     "data.simulated_subjects": Field(int, _number(3, 200_000)),
-    "data.modality": Field(str, _one_of(*MODALITIES)),
+    "data.modalities": Field(tuple, _MODALITIES),
+    "data.alignment": Field("eyes", _one_of("eyes", "detect", "none")),
     "data.image_size": Field(constants.GEI_SIZE, _sizes(8, 1024, count=2)),
     "data.one_row_per_subject": Field(False),
     "data.gender_codes": Field(str),
     "data.age_intervals": Field(tuple, _RISING),
+    "data.interval_count": Field(7, _number(2, 100)),
+    "data.noise": Field(object, _PATH),
+    "data.noise_snr": Field(10.0, _number(-40, 100)),
+    "protocol.name": Field("hold_out", _one_of("hold_out", "k_fold", "leave_one_out")),
+    "protocol.folds": Field(5, _number(2)),
     "protocol.test_fraction": Field(0.2, _SHARE),
     "protocol.validation_fraction": Field(0.1, _BELOW_ONE),
     "protocol.seed": Field(0, _SEED),
@@ -101,6 +115,13 @@ FIELDS = {
     "train.parallel": Field("jit", _one_of("jit", "pmap")),
     "train.select": Field("best", _one_of("best", "last")),
     "train.checkpoint_seconds": Field(300.0, _number(0)),
+    "parafac2.rank": Field(int, _number(1)),
+    "parafac2.rankings": Field(tuple, _MODALITIES),
+    "parafac2.restarts": Field(0, _number(0, 100)),
+    "svm.years": Field("interval", _one_of("interval", "regression")),
+    "svm.costs": Field((0.25, 1.0, 4.0, 16.0, 64.0), _ALL_POSITIVE),
+    "svm.epsilons": Field((0.1, 0.4), _ALL_POSITIVE),
+    "report.group_by": Field(tuple, _NAMES),
 }
 
 

@@ -1,7 +1,7 @@
 """Finds a config by name or file, and applies overrides typed on the command line."""
 
+import contextlib
 import importlib
-import pkgutil
 import re
 import runpy
 import sys
@@ -20,7 +20,8 @@ from odr_jax.errors import InputError, suggest
 from odr_jax.storage import read_json
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number", tuple: "numbers"}
+_TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number"}
+_TIMES = r"(?<=\d)[x× ](?=\d)"  # as in 128x88
 
 
 def config(name_or_file: str | Path | None = None) -> ConfigDict:
@@ -30,22 +31,17 @@ def config(name_or_file: str | Path | None = None) -> ConfigDict:
     """
     if name_or_file is None:
         return default_config()
-    if name_or_file in names():
+    if name_or_file in configs.names():
         return importlib.import_module(f"{configs.__name__}.{name_or_file}").get_config()
     path = Path(name_or_file).expanduser()
     if path.suffix not in (".py", ".json"):
-        raise InputError(f'There is no config "{path}". {suggest(str(path), names())}')
+        raise InputError(f'There is no config "{path}". {suggest(str(path), configs.names())}')
     if not path.is_file():
         raise InputError(f"The config file {path} does not exist.")
     found = read_json(path) if path.suffix == ".json" else _run_file(path)
     if not isinstance(found, ConfigDict | Mapping):
         raise InputError(f"{path} gives a {type(found).__name__}, where a config is needed.")
     return checked(found)
-
-
-def names() -> list[str]:
-    """The built-in experiments."""
-    return sorted(module.name for module in pkgutil.iter_modules(configs.__path__))
 
 
 def overridden(base: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
@@ -62,11 +58,18 @@ def _parse(name: str, text: str) -> Any:
         if kind is bool:
             return _BOOLEANS[text.lower()]
         if kind is tuple:
-            parts = [part for part in re.split(r"[\s,x×()\[\]]+", text) if part]
-            return tuple(int(part) if part.isdigit() else float(part) for part in parts)
+            return tuple(map(_item, re.findall(r"[^,()\[\]]+", re.sub(_TIMES, ",", text))))
         return kind(text) if kind in (int, float) else text
     except (KeyError, ValueError) as error:
         raise InputError(f'Config field {name} takes {_TYPE_WORDS[kind]}, not "{text}".') from error
+
+
+def _item(text: str) -> Any:
+    text = text.strip(" '\"")
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(text)
+    return text
 
 
 def _run_file(path: Path) -> Any:

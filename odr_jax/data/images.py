@@ -1,12 +1,9 @@
-"""Any picture, as the upright 8-bit pixels that a model takes."""
+"""Any picture, upright and with 8 bits a channel."""
 
-import dataclasses
 import functools
-import os
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import UInt8
 from PIL import Image, ImageOps
 
 from odr_jax.data.samples import Source
@@ -16,32 +13,6 @@ _SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
     *(".pgm", ".ppm", ".heic", ".heif", ".avif"),
 }
-_RESAMPLING = Image.Resampling.BILINEAR
-
-
-@dataclasses.dataclass(frozen=True)
-class ImageFormat:
-    """The size of a model's input. GEIs are grey and faces are RGB."""
-
-    modality: str
-    height: int
-    width: int
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.height, self.width, 1 if self.modality == "gei" else 3
-
-    def load(self, source: Source) -> UInt8[np.ndarray, "h w c"]:
-        """Decodes a picture and brings it to this size without stretching it."""
-        image = open_image(source)
-        mode, size = "L" if self.modality == "gei" else "RGB", (self.width, self.height)
-        if image.mode != mode:
-            image = image.convert(mode)
-        if image.size != size and self.modality == "gei":
-            image = _fit_height(image, self.width, self.height)
-        elif image.size != size:
-            image = ImageOps.fit(image, size, _RESAMPLING)
-        return np.frombuffer(image.tobytes(), np.uint8).reshape(self.shape)
 
 
 def open_image(source: Source) -> Image.Image:
@@ -51,22 +22,13 @@ def open_image(source: Source) -> Image.Image:
     elif isinstance(source, Image.Image):
         image = ImageOps.exif_transpose(source)
     else:
-        image = _from_array(source() if callable(source) else source)
+        image = _from_array(np.asarray(source() if callable(source) else source))
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         image = _from_array(np.asarray(image))
     if image.has_transparency_data:
         black = Image.new("RGBA", image.size, "black")
         image = Image.alpha_composite(black, image.convert("RGBA"))
     return image
-
-
-def image_files(folder: Path) -> list[Path]:
-    """The pictures at any depth under a folder, in order, without hidden files."""
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted((path for path in found if is_image_name(path)), key=str)
 
 
 def is_image_name(path: Path) -> bool:
@@ -118,12 +80,3 @@ def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
     if high > 255:
         return (pixels >> 8).astype(np.uint8)
     return np.round(pixels * 255.0 if high <= 1 and not whole else pixels).astype(np.uint8)
-
-
-def _fit_height(image: Image.Image, width: int, height: int) -> Image.Image:
-    """A GEI spans its frame from head to feet, so only its sides may be cut or padded."""
-    half_width = image.height * width / height / 2
-    if 2 * half_width > image.width:
-        image = ImageOps.expand(image, (int(np.ceil(half_width - image.width / 2)), 0))
-    box = (image.width / 2 - half_width, 0, image.width / 2 + half_width, image.height)
-    return image.resize((width, height), _RESAMPLING, box)

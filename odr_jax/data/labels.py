@@ -8,6 +8,7 @@ from odr_jax.data.samples import FEMALE, MALE, TEST, TRAIN, VALIDATION, Dataset,
 from odr_jax.errors import InputError
 
 OLDEST_AGE = 125
+_AGE_CURE = "Correct it, or leave the cell empty to skip the row."
 _MISSING = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _GENDERS = {
@@ -41,13 +42,12 @@ class Labels:
         for name, parse in parsers.items():
             text = cells.get(name, "")
             try:
-                setattr(sample, name, None if text.lower() in _MISSING else parse(text))
+                setattr(sample, name, None if is_missing(text) else parse(text))
             except InputError as error:
                 dataset.problems.append(sample.problem(error))
 
     def gender(self, text: str) -> str:
-        code = _code(text)
-        if gender := _parse_codes(self.gender_codes).get(code) or _GENDERS.get(code):
+        if gender := (_GENDERS | _parse_codes(self.gender_codes)).get(code(text)):
             return gender
         if _NUMBER.fullmatch(text):
             raise InputError(
@@ -59,14 +59,21 @@ class Labels:
         )
 
 
-def age(text: str) -> float:
+def is_missing(text: str) -> bool:
+    return text.lower() in _MISSING
+
+
+def number(text: str) -> float:
     """Years, with a decimal point or comma."""
-    cure = "Correct it, or leave the cell empty to skip the row."
     if not _NUMBER.fullmatch(text):
-        raise InputError(f'age "{text}" is not a number. {cure}')
-    years = float(text.replace(",", "."))
+        raise InputError(f'age "{text}" is not a number. {_AGE_CURE}')
+    return float(text.replace(",", "."))
+
+
+def age(text: str) -> float:
+    years = number(text)
     if not 0 <= years <= OLDEST_AGE:
-        raise InputError(f'age "{text}" is not between 0 and {OLDEST_AGE}. {cure}')
+        raise InputError(f'age "{text}" is not between 0 and {OLDEST_AGE}. {_AGE_CURE}')
     return years
 
 
@@ -76,13 +83,13 @@ def split(text: str) -> str:
     return _SPLITS[text.lower()]
 
 
-def _code(text: str) -> str:
-    # A column of whole numbers with a gap in it is often saved as 0.0 and 1.0.
+def code(text: str) -> str:
+    """A short label in one spelling. Whole numbers in a column with gaps are often saved as 1.0."""
     return re.sub(r"[.,]0+$", "", text.strip().lower())
 
 
 def _parse_codes(text: str | None) -> dict[str, str]:
     pairs = [pair.partition("=") for pair in text.split(",")] if text else []
-    if any(_code(gender) not in _GENDERS for _, _, gender in pairs):
+    if any(code(gender) not in _GENDERS for _, _, gender in pairs):
         raise InputError(f'Gender codes "{text}" should have the form 0=male,1=female.')
-    return {_code(code): _GENDERS[_code(gender)] for code, _, gender in pairs}
+    return {code(label): _GENDERS[code(gender)] for label, _, gender in pairs}

@@ -2,18 +2,27 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL.Image import Image
 
-MODALITIES = ("gei", "face")
+GEI, FACE, SPEECH = MODALITIES = ("gei", "face", "speech")
 FEMALE, MALE = "female", "male"
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 
-Source = Path | np.ndarray | Image | Callable[[], np.ndarray]
-"""A file, pixels in memory, or a function that fetches the array when it is needed."""
+
+class Sound(NamedTuple):
+    """Mono audio, and its samples a second."""
+
+    samples: np.ndarray
+    rate: int
+
+
+Source = Path | np.ndarray | Image | Sound | Callable[[], np.ndarray]
+"""A file, its content in memory, or a function that fetches pixels when they are needed."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -28,12 +37,16 @@ class Sample:
     gender: str | None = None
     split: str | None = None
     """The part that the dataset itself puts the sample in, if it does."""
+    landmarks: Path | None = None
+    """A .pts file that says where the face's eyes are."""
+    channel: int | None = None
+    """The recording's channel that holds this person, counted from 0."""
     columns: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """A manifest's other cells."""
     origin: str = ""
     """Where a user would look for the sample: a line of a table, if it has one."""
-    digest: str = ""
-    """A hash of the input's content, once the sample is accepted for training or scoring."""
+    digests: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """A hash of each input's content, once the sample is accepted for training or scoring."""
 
     def problem(self, cause: object) -> str:
         """A message that names this sample's place, and what is wrong with it."""
@@ -55,3 +68,14 @@ class Dataset:
         if len(kept) < len(self.samples):
             self.left_out[otherwise] += len(self.samples) - len(kept)
         self.samples = kept
+
+
+def ages_of(samples: Sequence[Sample]) -> np.ndarray:
+    return np.array([sample.age for sample in samples], float)
+
+
+def males_of(samples: Sequence[Sample]) -> np.ndarray:
+    """1 for male, 0 for female, and NaN where the gender is not known."""
+    return np.array(
+        [sample.gender == MALE if sample.gender else np.nan for sample in samples], float
+    )

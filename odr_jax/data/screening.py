@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import UInt8
 
+from odr_jax.data.image_format import Picture
 from odr_jax.errors import InputError
 
 _BLACK = 24  # a grey level that leaves room for JPEG ringing
@@ -17,11 +18,17 @@ def looks_like_gei(image: UInt8[np.ndarray, "h w c"]) -> bool:
     return bool(flanks.mean() > 0.9 and background > 0.4 and upper.max() > 127)
 
 
-def screen(image: UInt8[np.ndarray, "h w c"], expects_gei: bool) -> None:
-    """Raises an `InputError` for a blank picture, or for a photo where a GEI should be."""
-    if (image[0, 0] == image).all():
+def screen(picture: Picture, expects_gei: bool, labelled: bool) -> None:
+    """Raises an `InputError` for a blank picture, a photo in place of a GEI, or no face.
+
+    A labelled photo without a detected face passes, so that a test set never shrinks.
+    """
+    pixels = picture.pixels
+    if (pixels[0, 0] == pixels).all():
         raise InputError("the picture is blank.")
-    if expects_gei and not looks_like_gei(image):
+    if picture.faceless and not labelled:
+        raise InputError("no face was found. Use a frontal photo, or give its landmarks.")
+    if expects_gei and not looks_like_gei(pixels):
         raise InputError(
             "this does not look like a gait energy image (a white walker on black), "
             "which is what the model was trained on."

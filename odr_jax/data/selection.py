@@ -1,51 +1,53 @@
 """Decides which samples can be trained on or scored, and lists every fault at once."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
+from odr_jax.data.audio import read_audio
+from odr_jax.data.digests import sample_digests
 from odr_jax.data.images import open_image
-from odr_jax.data.samples import MODALITIES, Dataset, Sample, Source
+from odr_jax.data.landmarks import read_eyes
+from odr_jax.data.samples import FACE, MODALITIES, SPEECH, Dataset, Sample
 from odr_jax.errors import InputError, raise_if_any
 
 
-def choose_modality(dataset: Dataset, wanted: str | None) -> str:
-    """The modality asked for, or else the only one that the data has."""
+def modalities_in(dataset: Dataset, wanted: Sequence[str] | None = None) -> tuple[str, ...]:
+    """The modalities that the data has: all of them, or the wanted ones, which it must have."""
     present = [name for name in MODALITIES if any(name in s.inputs for s in dataset.samples)]
     if not present:
         raise_if_any(dataset.problems)
-        raise InputError("The data holds no pictures. Check its path and layout.")
-    if wanted is None and len(present) > 1:
-        raise InputError(f"The data has {' and '.join(present)}. Choose one with data.modality.")
-    if wanted is not None and wanted not in present:
-        raise InputError(f"The model needs {wanted} pictures, but the data has only {present[0]}.")
-    return wanted or present[0]
+        raise InputError("The data holds no samples. Check its path and layout.")
+    if missing := [name for name in wanted or () if name not in present]:
+        raise InputError(
+            f"The config's data.modalities asks for {' and '.join(missing)}, "
+            f"but the data has only {' and '.join(present)}."
+        )
+    return tuple(name for name in present if not wanted or name in wanted)
 
 
-def select_labelled(dataset: Dataset, modality: str) -> None:
-    """Keeps the samples that have an age and the modality, and gives each its digest."""
-    dataset.keep(lambda sample: modality in sample.inputs, otherwise=f"no {modality}")
+def select_labelled(dataset: Dataset, used: Sequence[str], needed: Sequence[str]) -> None:
+    """Keeps the samples with an age and any `needed` modality, and digests the `used` ones."""
+    either = " or ".join(needed)
+    dataset.keep(lambda sample: any(name in sample.inputs for name in needed), f"no {either}")
     problems = [*dataset.problems, *_repeated_ids(dataset.samples)]
     dataset.keep(lambda sample: sample.age is not None, otherwise="no age")
     for sample in dataset.samples:
-        sample.inputs = {modality: sample.inputs[modality]}
-        sample.digest = _digest(sample.inputs[modality])
-    if problems or not all(sample.digest for sample in dataset.samples):
+        sample.inputs = {name: sample.inputs[name] for name in used if name in sample.inputs}
+        sample.digests = sample_digests(sample)
+    if problems or any("" in sample.digests.values() for sample in dataset.samples):
         # The run will stop here, before the decoding that would have found damaged files.
-        raise_if_any([*problems, *_unreadable(dataset.samples, modality)])
+        raise_if_any([*problems, *_unreadable(dataset.samples)])
     if not dataset.samples:
-        raise InputError(f"No sample has both an age and a {modality} picture.")
+        raise InputError(f"No sample has both an age and {either}.")
 
 
 def require_subjects(dataset: Dataset, one_row_per_subject: bool) -> None:
     """Without subjects, one person could be on both sides of a split."""
-    anonymous = [sample for sample in dataset.samples if sample.subject is None]
+    anonymous = [s for s in dataset.samples if s.subject is None and s.age is not None]
     if one_row_per_subject:
         for sample in anonymous:
             sample.subject = sample.id
-    elif len(anonymous) == len(dataset.samples):
+    elif not any(sample.subject for sample in dataset.samples):
         dataset.problems.append(
             "The data does not say who is who. Add a subject column or, if every row is a "
             "different person, set --config.data.one_row_per_subject=true."
@@ -54,22 +56,14 @@ def require_subjects(dataset: Dataset, one_row_per_subject: bool) -> None:
         dataset.problems += [s.problem("no subject. Fill in the cell.") for s in anonymous]
 
 
-def combined_digest(parts: Iterable[object]) -> str:
-    """A short hash of the parts' text, in their order."""
-    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:32]
-
-
-def _digest(source: Source) -> str:
-    """A hash of the content, or nothing if it cannot be read."""
-    try:
-        if isinstance(source, Path):
-            content = source.read_bytes()
-        else:
-            pixels = np.asarray(source() if callable(source) else source)
-            content = f"{pixels.shape}{pixels.dtype}".encode() + pixels.tobytes()
-    except (OSError, ValueError):
-        return ""
-    return hashlib.sha256(content).hexdigest()[:32]
+def require_columns(dataset: Dataset, names: Sequence[str]) -> None:
+    """Results can be grouped by a manifest's further columns."""
+    present = sorted({name for sample in dataset.samples for name in sample.columns})
+    if missing := [name for name in names if name not in present]:
+        raise InputError(
+            f"Results cannot be grouped by {', '.join(missing)}. Apart from the standard ones, "
+            f"the data's columns are: {', '.join(present) or 'none'}."
+        )
 
 
 def _repeated_ids(samples: Sequence[Sample]) -> Iterator[str]:
@@ -81,9 +75,15 @@ def _repeated_ids(samples: Sequence[Sample]) -> Iterator[str]:
             )
 
 
-def _unreadable(samples: Sequence[Sample], modality: str) -> Iterator[str]:
+def _unreadable(samples: Sequence[Sample]) -> Iterator[str]:
     for sample in samples:
-        try:
-            open_image(sample.inputs[modality])
-        except InputError as error:
-            yield sample.problem(error)
+        for modality, source in sample.inputs.items():
+            try:
+                if modality != SPEECH:
+                    open_image(source)
+                elif isinstance(source, Path):
+                    read_audio(source, sample.channel)
+                if modality == FACE and sample.landmarks:
+                    read_eyes(sample.landmarks)
+            except InputError as error:
+                yield sample.problem(error)

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from odr_jax.evaluation.metrics import Outcome, cumulative_score
 
 _MODEL, _BASELINE = "#1f6fb2", "#8a8f98"
+_MOST_LABELLED_INTERVALS = 14
 
 
 def learning_curve(history: Sequence[Mapping[str, float]], name: str, label: str) -> Figure:
@@ -44,6 +45,24 @@ def predicted_against_true(outcome: Outcome) -> Figure:
     axes.scatter(ages, predicted, s=14, c=_MODEL, alpha=opacity, linewidths=0, rasterized=True)
     ends = [min(ages.min(), predicted.min()), max(ages.max(), predicted.max())]
     axes.plot(ends, ends, color=_BASELINE, linewidth=1)
+    return figure
+
+
+def confusion(intervals: Sequence[str], counts: Sequence[Sequence[int]]) -> Figure:
+    """Counts by true and predicted interval, shaded by their share of the true interval."""
+    figure, axes = _figure("Predicted interval", "True interval")
+    table = np.array(counts)
+    shares = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", origin="lower")
+    for (row, column), count in np.ndenumerate(table):
+        if count and len(table) <= _MOST_LABELLED_INTERVALS:
+            colour = "white" if shares[row, column] > 0.55 else "black"
+            axes.text(column, row, str(count), ha="center", va="center", color=colour, size=8)
+    places = range(0, len(table), -(-len(table) // _MOST_LABELLED_INTERVALS))
+    names = [intervals[place] for place in places]
+    axes.set_xticks(places, names, rotation=45, ha="right", size=8)
+    axes.set_yticks(places, names, size=8)
+    axes.grid(False)
     return figure
 
 

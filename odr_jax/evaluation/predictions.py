@@ -1,64 +1,82 @@
-"""A model's answers, in memory and as CSV."""
+"""A model's answers."""
 
-import csv
 import dataclasses
-from collections.abc import Iterable, Sequence
-from typing import Any, TextIO
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Real, Shaped
+from jaxtyping import Float, Integer, Real, Shaped
 
 from odr_jax.data.samples import FEMALE, MALE
-
-PREDICTED_COLUMNS = ("predicted_age", "predicted_gender")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 @dataclasses.dataclass(frozen=True)
 class Predictions:
-    """One answer for each input, in order."""
+    """One answer for each input, in order. What a method does not estimate is None."""
 
     age: Float[np.ndarray, " n"]
     """In years."""
-    male_probability: Float[np.ndarray, " n"] | None = None
-    """None, like `gender`, if the model did not learn gender."""
+    gender_score: Float[np.ndarray, " n"] | None = None
+    """Above zero for male: a network's logit, or an SVM's distance from its boundary."""
+    interval_index: Integer[np.ndarray, " n"] | None = None
+    interval_cuts: Float[np.ndarray, "n cuts"] | None = None
+    """The ages that divide the intervals. They are given by row, since folds may differ."""
 
     @classmethod
-    def of(
-        cls, age: Real[np.ndarray, " n"], male_probability: Float[np.ndarray, " n"] | None
-    ) -> "Predictions":
+    def of(cls, age: Real[np.ndarray, " n"], *others: np.ndarray | None) -> "Predictions":
         """Widens float32 ages so that 24.1 stays 24.1."""
-        return cls(age.astype(float).round(4), male_probability)
+        return cls(age.astype(float).round(4), *others)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Predictions"]) -> "Predictions":
-        ages = np.concatenate([np.empty(0), *(part.age for part in parts)])
-        males = [part.male_probability for part in parts if part.male_probability is not None]
-        return cls(ages, np.concatenate(males) if males else None)
+        """Joins answers. Where only some parts have genders, the others' are unknown."""
+        joined: dict[str, Any] = {"age": np.empty(0)}
+        for name in {name for part in parts for name in part.arrays()}:
+            columns = [part.arrays().get(name, np.full(len(part), np.nan)) for part in parts]
+            joined[name] = np.concatenate(columns)
+        return cls(**joined)
 
     @property
     def gender(self) -> Shaped[np.ndarray, " n"] | None:
         """The words "female" and "male"."""
-        if self.male_probability is None:
+        if self.gender_score is None:
             return None
-        return np.where(self.male_probability > 0.5, MALE, FEMALE)
+        return np.select([self.gender_score > 0, self.gender_score <= 0], [MALE, FEMALE], "")
+
+    @property
+    def interval(self) -> Shaped[np.ndarray, " n"] | None:
+        """Age intervals as text: "[20, 30)" holds 20 and not 30."""
+        if self.interval_index is None or self.interval_cuts is None:
+            return None
+        return np.array(list(map(interval_name, self.interval_cuts, self.interval_index)), str)
+
+    def with_cuts(self, cuts: Sequence[float] | np.ndarray | None) -> "Predictions":
+        """Answers that have no interval yet get the one that their age falls in."""
+        if cuts is None or self.interval_index is not None:
+            return self
+        index = np.digitize(self.age, cuts)
+        by_row = np.tile(np.array(cuts, float), (len(self), 1))
+        return dataclasses.replace(self, interval_index=index, interval_cuts=by_row)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def columns(self) -> dict[str, list]:
+        """The predicted columns of a CSV file."""
+        genders = [None] * len(self) if self.gender is None else self.gender.tolist()
+        columns = {"predicted_age": self.age.tolist(), "predicted_gender": genders}
+        if (intervals := self.interval) is not None:
+            columns["predicted_interval"] = intervals.tolist()
+        return columns
 
     def __len__(self) -> int:
         return len(self.age)
 
-    def rows(self) -> list[tuple[float, str | None]]:
-        """The values of `PREDICTED_COLUMNS`."""
-        genders = [None] * len(self) if self.gender is None else self.gender.tolist()
-        return list(zip(self.age.tolist(), genders, strict=True))
+    def __getitem__(self, rows: np.ndarray | slice) -> "Predictions":
+        return Predictions(**{name: value[rows] for name, value in self.arrays().items()})
 
 
-def write_csv(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
-    """Writes rows in which no text can act as a formula in a spreadsheet."""
-    csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    is_formula = isinstance(value, str) and value.startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula else value
+def interval_name(cuts: Any, index: int | np.integer) -> str:
+    # A spreadsheet would take "10-19" for a date.
+    edges = [0.0, *cuts, np.inf]
+    return f"[{edges[index]:g}, {edges[index + 1]:g})"

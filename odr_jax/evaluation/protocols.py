@@ -1,6 +1,7 @@
 """Divides samples into training, validation and test rows, with nobody on two sides."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,8 @@ from jaxtyping import Integer
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from odr_jax.data.samples import TEST, TRAIN, VALIDATION, Sample
+from odr_jax.data.digests import recordings
+from odr_jax.data.samples import TEST, TRAIN, VALIDATION, Sample, ages_of
 from odr_jax.errors import InputError, raise_if_any
 
 _PARTS = (TRAIN, VALIDATION, TEST)
@@ -16,7 +18,7 @@ _PARTS = (TRAIN, VALIDATION, TEST)
 
 @dataclasses.dataclass(frozen=True)
 class Split:
-    """Indices of samples. A sample in no part is a copy of a picture in a later part."""
+    """Indices of samples."""
 
     train: Integer[np.ndarray, " train"]
     validation: Integer[np.ndarray, " validation"]
@@ -26,53 +28,101 @@ class Split:
         return {part: getattr(self, part) for part in _PARTS}
 
 
-def hold_out(
-    samples: Sequence[Sample], test_fraction: float, validation_fraction: float, seed: int
-) -> Split:
-    """Follows the parts that the data marks, and draws the missing ones from the training rows.
+@dataclasses.dataclass(frozen=True)
+class Protocol:
+    """The config's section of this name. Fractions are of people, not of samples."""
 
-    The fractions are of people: first the test part, then validation from those who remain.
-    """
-    _require_subjects_apart(samples)
+    name: str
+    test_fraction: float
+    validation_fraction: float
+    folds: int
+    seed: int
+
+    def splits(self, samples: Sequence[Sample]) -> tuple[list[Split], Split]:
+        """The folds, if there are any, and the split that the saved model is fitted on."""
+        people = _People(samples, self.seed)
+        if self.name == "hold_out":
+            parts = _marked_parts(samples)
+            if TEST not in parts:
+                parts[people.draw(parts == TRAIN, self.test_fraction)] = TEST
+            return [], self._with_validation(parts, people)
+
+        count = people.count if self.name == "leave_one_out" else self.folds
+        if count > people.count:
+            raise InputError(
+                f"{people.count} people cannot fill {count} folds. Lower protocol.folds."
+            )
+        fold_of = people.deal(count)
+        splits = [
+            self._with_validation(np.where(fold_of == fold, TEST, TRAIN).astype(object), people)
+            for fold in range(count + 1)  # the last tests nobody
+        ]
+        return splits[:-1], splits[-1]
+
+    def _with_validation(self, parts: np.ndarray, people: "_People") -> Split:
+        if self.validation_fraction > 0 and VALIDATION not in parts:
+            parts[people.draw(parts == TRAIN, self.validation_fraction)] = VALIDATION
+        if TRAIN not in parts:
+            raise InputError(
+                "Nobody is left to train on once the test and validation subjects are held out. "
+                "Add people, or check the subject and split columns."
+            )
+        return Split(*(np.flatnonzero(parts == part) for part in _PARTS))
+
+
+class _People:
+    """The subjects in order of age, counting as one those who share a byte-identical file."""
+
+    def __init__(self, samples: Sequence[Sample], seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+        group = _linked_groups(samples)
+        mean_age = np.bincount(group, ages_of(samples)) / np.bincount(group)
+        self.count = len(mean_age)
+        by_age = np.lexsort((self._random.random(self.count), mean_age))
+        self._person = np.argsort(by_age)[group]
+
+    def draw(self, among: np.ndarray, fraction: float) -> np.ndarray:
+        """Marks the samples of a share of the people: one from each band of like age."""
+        if not among.any():
+            return among
+        available = np.unique(self._person[among])
+        bands = max(1, round(fraction * len(available)))
+        edges = np.linspace(0, len(available), bands + 1).round().astype(int)
+        drawn = available[self._random.integers(edges[:-1], edges[1:])]
+        return among & np.isin(self._person, drawn)
+
+    def deal(self, folds: int) -> np.ndarray:
+        """Each sample's fold. People of like age go to different folds."""
+        rounds = [self._random.permutation(folds) for _ in range(0, self.count, folds)]
+        return np.concatenate(rounds)[self._person]
+
+
+def _linked_groups(samples: Sequence[Sample]) -> np.ndarray:
+    links = [(f"subject {s.subject}", digest) for s in samples for digest in recordings(s)]
+    names, nodes = np.unique(links, return_inverse=True)
+    graph = coo_array((np.ones(len(links)), tuple(nodes.reshape(-1, 2).T)), (len(names),) * 2)
+    _, component = connected_components(graph, directed=False)
+    return component[np.searchsorted(names, [f"subject {s.subject}" for s in samples])]
+
+
+def _marked_parts(samples: Sequence[Sample]) -> np.ndarray:
+    """The data's own split. A file that it puts in two parts stays only in the later one."""
     parts = np.array([sample.split or TRAIN for sample in samples], dtype=object)
-    _drop_copies(parts, np.array([sample.digest for sample in samples]))
-    groups, random = _groups(samples), np.random.default_rng(seed)
-    for part, fraction in [(TEST, test_fraction), (VALIDATION, validation_fraction)]:
-        if fraction > 0 and part not in parts:
-            available = random.permutation(np.unique(groups[parts == TRAIN]))
-            drawn = available[: max(1, round(fraction * len(available)))]
-            parts[(parts == TRAIN) & np.isin(groups, drawn)] = part
-    split = Split(*(np.flatnonzero(parts == part) for part in _PARTS))
-    if not len(split.train):
-        raise InputError(
-            "Nobody is left to train on once the test and validation subjects are held out. "
-            "Add people, or check the subject and split columns."
-        )
-    return split
-
-
-def _require_subjects_apart(samples: Sequence[Sample]) -> None:
-    first: dict[str | None, Sample] = {}
-    problems = []
-    for sample in samples:
-        earlier = first.setdefault(sample.subject, sample)
-        here, there = sample.split or TRAIN, earlier.split or TRAIN
-        if here != there:
-            cause = f'subject "{sample.subject}" is in {here} here and in {there} elsewhere.'
-            problems.append(sample.problem(f"{cause} Keep each person in one part."))
-    raise_if_any(problems)
-
-
-def _drop_copies(parts: np.ndarray, digests: np.ndarray) -> None:
-    """Where the data's own split puts one picture in two parts, it stays in the later one."""
+    first: dict[str | None, str] = {}
+    raise_if_any(
+        [
+            sample.problem(
+                f'subject "{sample.subject}" is in {part} here and in {first[sample.subject]} '
+                "elsewhere. Keep each person in one part."
+            )
+            for sample, part in zip(samples, parts, strict=True)
+            if first.setdefault(sample.subject, part) != part
+        ]
+    )
     for part in (TEST, VALIDATION):
-        parts[(parts != part) & np.isin(digests, digests[parts == part])] = None
-
-
-def _groups(samples: Sequence[Sample]) -> np.ndarray:
-    """Numbers people, counting as one those who share a byte-identical picture."""
-    names, subjects = np.unique([str(sample.subject) for sample in samples], return_inverse=True)
-    _, pictures = np.unique([sample.digest for sample in samples], return_inverse=True)
-    nodes = len(names) + len(samples)
-    links = coo_array((np.ones(len(samples)), (subjects, len(names) + pictures)), (nodes, nodes))
-    return connected_components(links, directed=False)[1][subjects]
+        held = {
+            d for sample in itertools.compress(samples, parts == part) for d in recordings(sample)
+        }
+        copies = np.array([not held.isdisjoint(recordings(sample)) for sample in samples])
+        parts[copies & (parts != part)] = None
+    return parts

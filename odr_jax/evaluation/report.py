@@ -23,9 +23,11 @@ def caveats(metrics: Mapping[str, Any]) -> list[str]:
         notes.append("The model was trained on simulated walkers.")
     if seen := metrics.get("seen_in_training"):
         notes.append(
-            f"{seen:,} of the {metrics['count']:,} pictures were used to train or select the "
+            f"{seen:,} of the {metrics['count']:,} samples were used to train or select the "
             "model, so the figures flatter it."
         )
+    if faceless := metrics["faces_not_found"]:
+        notes.append(f"Photos used whole, because no face was found in them: {faceless:,}.")
     notes += [f"Rows left out ({why}): {count:,}." for why, count in metrics["left_out"].items()]
     return notes
 
@@ -39,6 +41,8 @@ def render(
         "Predicted against true age": figures.predicted_against_true(outcome),
         "Cumulative score": figures.cumulative_scores(outcome),
     }
+    if "confusion" in metrics:
+        charts["Confusion between age intervals"] = figures.confusion(**metrics["confusion"])
     for name, label in _CURVES.items():
         if history and name in history[0]:
             charts[label] = figures.learning_curve(history, name, label)
@@ -47,7 +51,6 @@ def render(
         title=title,
         metrics=metrics,
         caveats=caveats(metrics),
-        baseline_age=outcome.baseline_age,
         charts={caption: _data_url(figure) for caption, figure in charts.items()},
         settings=settings,
     )

@@ -7,11 +7,12 @@ from typing import Any
 
 from odr_jax.evaluation import report
 from odr_jax.evaluation.metrics import Outcome
-from odr_jax.evaluation.predictions import PREDICTED_COLUMNS, write_csv
+from odr_jax.evaluation.predictions import interval_name
 from odr_jax.experiments.run_folder import METRICS, PREDICTIONS, REPORT
+from odr_jax.spreadsheets import write_csv
 from odr_jax.storage import write_json, writing
 
-_COLUMNS = ("id", "subject", "age", "gender", *PREDICTED_COLUMNS)
+_LABELS = ("id", "subject", "age", "gender")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -27,6 +28,10 @@ class Results:
             f"MAE {metrics['mae']:.2f} years (baseline {metrics['baseline_mae']:.2f})",
             f"{metrics['cs5']:.1%} within 5 years",
         ]
+        if "f1" in metrics:
+            figures.append(
+                f"F1 {metrics['f1']:.3f} ({metrics['f1_approx']:.3f} within one interval)"
+            )
         if "gender_accuracy" in metrics:
             figures.append(f"gender accuracy {metrics['gender_accuracy']:.1%}")
         headline = f"On {metrics['count']:,} test samples: {', '.join(figures)}."
@@ -36,14 +41,21 @@ class Results:
 def write_results(
     folder: Path, outcome: Outcome, metrics: dict[str, Any], settings: Mapping[str, Any]
 ) -> Results:
-    others = [name for name in outcome.samples[0].columns if name not in _COLUMNS]
-    rows = (
-        (s.id, s.subject, s.age, s.gender, *predicted, *map(s.columns.get, others))
-        for s, predicted in zip(outcome.samples, outcome.predictions.rows(), strict=True)
-    )
+    columns = _columns(outcome)
     with writing(folder / PREDICTIONS) as file:
-        write_csv(file, [(*_COLUMNS, *others), *rows])
+        write_csv(file, [columns, *zip(*columns.values(), strict=True)])
     with writing(folder / REPORT) as file:
         file.write(report.render(folder.absolute().name, outcome, metrics, settings))
     write_json(folder / METRICS, metrics)
     return Results(folder, metrics)
+
+
+def _columns(outcome: Outcome) -> dict[str, list]:
+    samples, cuts = outcome.samples, outcome.predictions.interval_cuts
+    columns = {name: [getattr(sample, name) for sample in samples] for name in _LABELS}
+    columns |= outcome.predictions.columns()
+    if cuts is not None and outcome.intervals is not None:
+        columns["interval"] = list(map(interval_name, cuts, outcome.intervals))
+    for name in samples[0].columns:
+        columns.setdefault(name, [sample.columns.get(name) for sample in samples])
+    return columns

@@ -5,6 +5,7 @@ import csv
 import dataclasses
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,18 +14,29 @@ import filelock
 import numpy as np
 
 from odr_jax.configuration.names import nest
+from odr_jax.data.digests import combined_digest, recordings
 from odr_jax.data.samples import TEST, Sample
-from odr_jax.data.selection import combined_digest
 from odr_jax.errors import InputError
-from odr_jax.evaluation.predictions import write_csv
 from odr_jax.methods import saving
+from odr_jax.spreadsheets import write_csv
 from odr_jax.storage import FORMAT_VERSION, read_json, read_versioned, write_json, writing
 
 CONFIG, RECORD, SPLIT, MODEL = "config.json", "run.json", "split.csv", "model"
+FOLDS = "folds"
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
-_CONTENTS = (CONFIG, SPLIT, MODEL, METRICS, PREDICTIONS, REPORT, "checkpoints", "tensorboard")
+_CONTENTS = (
+    CONFIG,
+    SPLIT,
+    MODEL,
+    METRICS,
+    PREDICTIONS,
+    REPORT,
+    FOLDS,
+    "checkpoints",
+    "tensorboard",
+)
 # Fields that leave the result alone. Data is known by its content, wherever it lies.
-_FREE_FIELDS = {"data.path", "train.parallel", "train.checkpoint_seconds"}
+_FREE_FIELDS = {"data.path", "train.parallel", "train.checkpoint_seconds", "report.group_by"}
 _CURE = "Nothing was changed. Use another workdir."
 
 
@@ -36,8 +48,8 @@ class Record:
     """The config by dotted name. config.json is a copy for people, who may edit it."""
     data: dict[str, str]
     """A digest of each aspect of the data."""
-    code: dict[str, str]
-    """Digests of the user's own module and objective."""
+    other_inputs: dict[str, str]
+    """Digests of a noise file, or of the user's own module and objective."""
     finished: bool = False
 
 
@@ -75,13 +87,14 @@ class RunFolder:
                 raise InputError(
                     f"{self.path} holds a run on other data: it differs in its {what}. {_CURE}"
                 )
-            if any(old.code.get(key, digest) != digest for key, digest in new.code.items()):
-                raise InputError(
-                    f"The module or objective has changed since the run in {self.path}. {_CURE}"
-                )
-            same_length = old.settings["train.epochs"] == new.settings["train.epochs"]
-            complete = all((self.path / name).exists() for name in (MODEL, METRICS, REPORT))
-            if old.finished and same_length and complete:
+            for name, digest in new.other_inputs.items():
+                if old.other_inputs.get(name, digest) != digest:
+                    raise InputError(
+                        f"The {name} has changed since the run in {self.path}. {_CURE}"
+                    )
+            if old.settings["train.epochs"] != new.settings["train.epochs"]:
+                shutil.rmtree(self.path / FOLDS, ignore_errors=True)
+            elif old.finished and self._has_results(new.settings["report.group_by"] or ()):
                 return False
         self._write(new)
         return True
@@ -91,19 +104,20 @@ class RunFolder:
 
     def write_split(self, samples: Sequence[Sample], parts: Mapping[str, np.ndarray]) -> None:
         rows = (
-            (samples[row].id, samples[row].subject, part, samples[row].digest)
+            (samples[row].id, samples[row].subject, part, " ".join(recordings(samples[row])))
             for part, indices in parts.items()
             for row in indices
         )
         with writing(self.path / SPLIT) as file:
-            write_csv(file, [("id", "subject", "split", "digest"), *rows])
+            write_csv(file, [("id", "subject", "split", "digests"), *rows])
 
     def seen_digests(self) -> set[str]:
-        """The pictures that trained or selected the model, if the whole run is here to say."""
+        """The files that trained or selected the model, if the whole run is here to say."""
         if not (self.path / SPLIT).exists():
             return set()
         with (self.path / SPLIT).open(encoding="utf-8", newline="") as file:
-            return {row["digest"] for row in csv.DictReader(file) if row["split"] != TEST}
+            rows = [row for row in csv.DictReader(file) if row["split"] != TEST]
+        return {digest for row in rows for digest in row["digests"].split()}
 
     def metrics(self) -> dict[str, Any]:
         return read_json(self.path / METRICS)
@@ -116,6 +130,12 @@ class RunFolder:
         if (self.path / RECORD).exists():
             raise InputError(f"The run in {self.path} has not finished. Run its command again.")
         raise InputError(f"{self.path} is not a run folder. Give the --workdir of a finished run.")
+
+    def _has_results(self, group_by: Sequence[str]) -> bool:
+        complete = all(
+            (self.path / name).exists() for name in (MODEL, METRICS, PREDICTIONS, REPORT)
+        )
+        return complete and set(group_by) <= self.metrics()["by_column"].keys()
 
     def _record(self) -> Record | None:
         path = self.path / RECORD
@@ -136,7 +156,7 @@ def data_digests(samples: Sequence[Sample]) -> dict[str, str]:
     """Tells datasets apart, in enough detail to say how they differ."""
     aspects = {
         "samples": "id",
-        "pictures": "digest",
+        "files": "digests",
         "ages": "age",
         "genders": "gender",
         "subjects": "subject",

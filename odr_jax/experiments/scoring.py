@@ -1,10 +1,12 @@
 """Scores a saved model on labelled data."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from odr_jax.data import layouts, selection
+from odr_jax.data.digests import recordings
 from odr_jax.data.labels import Labels
 from odr_jax.data.samples import TEST
 from odr_jax.errors import InputError
@@ -23,13 +25,14 @@ def evaluate(
     layout: str | None = None,
     gender_codes: str | None = None,
     all_rows: bool = False,
+    group_by: Sequence[str] = (),
     module: Any = None,
     objective: Any = None,
 ) -> Results:
     """Writes metrics.json, predictions.csv and report.html for a run's model on other data.
 
     `data` is a manifest, or a folder in `layout`, which defaults to the run's. If it marks a
-    test part, only that is scored, unless `all_rows` is set.
+    test part, only that is scored, unless `all_rows` is set. `group_by` names manifest columns.
     """
     source, folder = RunFolder(run), Path(out).expanduser()
     card = saving.read_card(source.model_folder())
@@ -39,15 +42,19 @@ def evaluate(
     dataset = layouts.read(Path(data), layout or card.layout, Labels(gender_codes))
     if not all_rows and any(sample.split == TEST for sample in dataset.samples):
         dataset.keep(lambda sample: sample.split == TEST, otherwise="not in the test part")
-    selection.select_labelled(dataset, selection.choose_modality(dataset, model.modality))
+    selection.modalities_in(dataset)
+    selection.require_columns(dataset, group_by)
+    selection.select_labelled(dataset, model.modalities, model.modalities)
 
-    outcome = Outcome(dataset.samples, model.predict_samples(dataset.samples), card.median_age)
-    seen = source.seen_digests()
-    metrics = score(outcome, card.age_intervals) | {
+    answered = model.answer(dataset.samples, labelled=True)
+    predictions = answered.predictions.with_cuts(card.age_intervals)
+    outcome, seen = Outcome(dataset.samples, predictions, card.median_age), source.seen_digests()
+    metrics = score(outcome, group_by) | {
         "simulated": dataset.simulated,
         "trained_on_simulated": card.simulated,
         "left_out": dict(dataset.left_out),
-        "seen_in_training": sum(sample.digest in seen for sample in dataset.samples),
+        "seen_in_training": sum(not seen.isdisjoint(recordings(s)) for s in dataset.samples),
+        "faces_not_found": answered.faceless,
     }
     folder.mkdir(parents=True, exist_ok=True)
     return write_results(folder, outcome, metrics, {"run": run, "data": data})

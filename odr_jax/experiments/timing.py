@@ -4,16 +4,23 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 
+from odr_jax.data import walkers
+from odr_jax.data.samples import FACE, GEI, SPEECH
+from odr_jax.features import BIF_SHAPE
+from odr_jax.methods.interface import Model
+from odr_jax.methods.network.method import NetworkMethod, build_trainer
 from odr_jax.methods.network.model import NetworkModel
 from odr_jax.training.batches import Batches, Examples
 from odr_jax.training.devices import Devices
-from odr_jax.training.step import Trainer
 
 _FEWEST_REPEATS = 3
+_UNTRAINED_AGES = (2, 90)  # as in OULP-Age
+_SPEECH_SECONDS, _SPEECH_RATE = 3, 16_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,21 +51,39 @@ def measure(work: Callable[[], object], size: int, seconds: float) -> Timing:
     return Timing(size, first, repeats)
 
 
-def time_inference(model: NetworkModel, size: int, seconds: float) -> Timing:
-    """From pixels on the host to ages on the host."""
-    images = _noise(size, model.blueprint.image.shape)
-    return measure(functools.partial(model.predict_pixels, images), size, seconds)
+def untrained(config: Any) -> NetworkModel:
+    """A config's network with its initial weights."""
+    return NetworkMethod(config, config.data.modalities or (GEI,)).untrained(_UNTRAINED_AGES)
+
+
+def describe_inputs(model: Model) -> str:
+    """What `time_inference` gives a model."""
+    if isinstance(model, NetworkModel):
+        return "pixels"
+    words = {GEI: "a GEI", FACE: "an aligned face", SPEECH: f"{_SPEECH_SECONDS} s of speech"}
+    return " and ".join(words[name] for name in model.modalities)
+
+
+def time_inference(model: Model, size: int, seconds: float) -> Timing:
+    """From inputs in the host's memory to ages there. Features are part of it; files are not."""
+    if isinstance(model, NetworkModel):
+        images = _noise(size, model.blueprint.image.shape)
+        return measure(functools.partial(model.predict_pixels, images), size, seconds)
+    examples = {
+        GEI: next(walkers.simulate(1, seed=0)).gei,
+        FACE: _noise(1, BIF_SHAPE)[0],
+        SPEECH: (_noise(_SPEECH_SECONDS * _SPEECH_RATE, ()) / 128 - 1, _SPEECH_RATE),
+    }
+    inputs = {name: [examples[name]] * size for name in model.modalities}
+    return measure(functools.partial(model.predict, **inputs), size, seconds)
 
 
 def time_training(
-    trainer: Trainer,
-    shape: tuple[int, ...],
-    size: int,
-    devices: Devices,
-    parallel: str,
-    seconds: float,
+    model: NetworkModel, config: Any, devices: Devices, parallel: str, seconds: float
 ) -> Timing:
     """A whole step, optimiser included, on a batch that starts on the host."""
+    trainer = build_trainer(config, model.estimator, total_steps=1000)
+    size, shape = config.train.batch_size, model.blueprint.image.shape
     ages = np.resize(trainer.estimator.scale.ranks, size)
     examples = Examples(_noise(size, shape), ages, np.arange(size) % 2.0, np.arange(size))
     batch = Batches(examples, size, devices.padded(size), seed=0)[0]

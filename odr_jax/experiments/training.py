@@ -1,6 +1,7 @@
-"""Runs a config: data, split, fit, saved model, results."""
+"""Runs a config: data, splits, fits, saved model, results."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,18 @@ from odr_jax.configuration.names import flatten
 from odr_jax.custom import name_of
 from odr_jax.data import layouts, selection
 from odr_jax.data.labels import Labels
-from odr_jax.data.samples import Dataset
+from odr_jax.data.samples import Dataset, Sample, ages_of
 from odr_jax.data.simulated import simulated_samples
 from odr_jax.errors import InputError
 from odr_jax.evaluation.metrics import Outcome, score
-from odr_jax.evaluation.protocols import Split, hold_out
+from odr_jax.evaluation.predictions import Predictions
+from odr_jax.evaluation.protocols import Protocol, Split
+from odr_jax.experiments.folds import cross_validate
 from odr_jax.experiments.results import Results, write_results
-from odr_jax.experiments.run_folder import MODEL, Record, RunFolder, data_digests
+from odr_jax.experiments.run_folder import FOLDS, MODEL, Record, RunFolder, data_digests
 from odr_jax.methods.interface import Method
-from odr_jax.methods.network.method import NetworkMethod
+from odr_jax.methods.registry import method_class
 from odr_jax.methods.saving import Card, save_model
-
-_METHODS = {"network": NetworkMethod}
 
 
 def train(
@@ -31,7 +32,7 @@ def train(
 ) -> Results:
     """Trains and tests a model, and leaves it in `workdir` with its results.
 
-    The same call carries on an interrupted run, and returns at once for a finished one.
+    The same call carries on an interrupted run, and does not repeat a finished one.
     `module` and `objective` take the place of the config's network and loss.
     """
     config = _with_custom_parts(checked(config), module, objective)
@@ -42,34 +43,38 @@ def train(
     run = RunFolder(workdir)
     run.require_same_config(settings)
 
-    dataset = _read(config.data)
-    samples, split = dataset.samples, hold_out(dataset.samples, **config.protocol)
-    _announce(dataset, split)
-    method: Method = _METHODS[config.method](config)
+    dataset, method = _dataset_and_method(config)
+    samples = dataset.samples
+    folds, final = Protocol(**config.protocol).splits(samples)
+    _announce(dataset, folds, final)
     prepared = method.prepare(samples)
-    record = Record(settings, data_digests(samples), method.check(prepared, split.train))
+    for split in [*folds, final]:
+        method.check(prepared, split.train, split.validation)
+    record = Record(settings, data_digests(samples), method.other_inputs(prepared, final.train))
 
     with run.locked():
         if not run.begin(record):
             console.say(f"The run in {run.path} has already finished.")
             return Results(run.path, run.metrics())
-        run.write_split(samples, split.parts())
-        fitted = method.fit(prepared, split.train, split.validation, run.path)
-
-        median_age = float(np.median([samples[row].age for row in split.train]))
-        data = config.data
-        card = Card(config.method, data.layout, median_age, dataset.simulated, data.age_intervals)
-        save_model(run.path / MODEL, fitted.model, card)
-
-        predictions = method.predict(fitted.model, prepared, split.test)
-        outcome = Outcome([samples[row] for row in split.test], predictions, median_age)
-        metrics = score(outcome, data.age_intervals) | {
+        run.write_split(samples, final.parts())
+        facts: dict[str, Any] = {
             "simulated": dataset.simulated,
             "trained_on_simulated": dataset.simulated,
             "left_out": dict(dataset.left_out),
-            "parts": {part: len(rows) for part, rows in split.parts().items()},
-            "history": fitted.history,
+            "faces_not_found": method.faceless,
+            "parts": {part: len(rows) for part, rows in final.parts().items()},
         }
+        if folds:
+            predictions, facts["folds"] = cross_validate(method, prepared, folds, run.path / FOLDS)
+        fitted = method.fit(prepared, final.train, final.validation, run.path)
+        data, median = config.data, _median_age(samples, final)
+        card = Card(config.method, data.layout, median, dataset.simulated, data.age_intervals)
+        save_model(run.path / MODEL, fitted.model, card)
+        if not folds:
+            predictions = method.predict(fitted.model, prepared, final.test)
+
+        outcome = _outcome(samples, folds or [final], predictions.with_cuts(data.age_intervals))
+        metrics = score(outcome, config.report.group_by or ()) | facts | fitted.details
         results = write_results(run.path, outcome, metrics, settings)
         run.finish(record)
     return results
@@ -79,27 +84,46 @@ def _with_custom_parts(config: ConfigDict, module: Any, objective: Any) -> Confi
     for section, custom in [(config.network, module), (config.objective, objective)]:
         if custom is not None:
             section.custom = custom
+        if section.custom is not None and config.method != "network":
+            raise InputError(f"The {config.method} method takes no module or objective.")
     return config
 
 
-def _read(data: ConfigDict) -> Dataset:
-    """The labelled samples. Fills in `data.modality`."""
+def _dataset_and_method(config: ConfigDict) -> tuple[Dataset, Method]:
+    """The config's method, and the labelled samples that it can use."""
+    data = config.data
     if data.path is not None:
         dataset = layouts.read(data.path, data.layout, Labels(data.gender_codes))
     elif data.simulated_subjects is not None:
         dataset = Dataset(list(simulated_samples(data.simulated_subjects)), simulated=True)
     else:
         raise InputError("This config needs data. Say where it is with --config.data.path=PATH.")
-    data.modality = selection.choose_modality(dataset, data.modality)
+    method = method_class(config.method)(config, selection.modalities_in(dataset, data.modalities))
+    selection.require_columns(dataset, config.report.group_by or ())
     selection.require_subjects(dataset, data.one_row_per_subject)
-    selection.select_labelled(dataset, data.modality)
-    return dataset
+    selection.select_labelled(dataset, method.modalities, method.answers_from)
+    return dataset, method
 
 
-def _announce(dataset: Dataset, split: Split) -> None:
-    sizes = {part: len(rows) for part, rows in split.parts().items()}
+def _announce(dataset: Dataset, folds: Sequence[Split], final: Split) -> None:
+    sizes = {part: len(rows) for part, rows in final.parts().items()}
     if copies := len(dataset.samples) - sum(sizes.values()):
-        dataset.left_out["copy of a held-out picture"] = copies
-    parts = [f"{size:,} {part}" for part, size in sizes.items()]
-    parts += [f"{count:,} left out ({why})" for why, count in dataset.left_out.items()]
-    console.say(f"{'Simulated samples' if dataset.simulated else 'Samples'}: {', '.join(parts)}")
+        dataset.left_out["copy of a held-out file"] = copies
+    counts = [f"{size:,} {part}" for part, size in sizes.items()]
+    if folds:
+        counts = [f"{len(dataset.samples):,} in {len(folds):,} folds"]
+    counts += [f"{count:,} left out ({why})" for why, count in dataset.left_out.items()]
+    console.say(f"{'Simulated samples' if dataset.simulated else 'Samples'}: {', '.join(counts)}")
+
+
+def _median_age(samples: Sequence[Sample], split: Split) -> float:
+    """Of everyone whom a fit may look at."""
+    return float(np.median(ages_of([samples[row] for row in (*split.train, *split.validation)])))
+
+
+def _outcome(samples: Sequence[Sample], splits: Sequence[Split], answers: Predictions) -> Outcome:
+    """The tested samples in the dataset's order, from answers in the order of the splits."""
+    rows = np.concatenate([split.test for split in splits])
+    medians = [_median_age(samples, split) for split in splits]
+    baseline, order = np.repeat(medians, [len(split.test) for split in splits]), np.argsort(rows)
+    return Outcome([samples[row] for row in rows[order]], answers[order], baseline[order])

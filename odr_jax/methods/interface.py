@@ -2,22 +2,20 @@
 
 import abc
 import dataclasses
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Integer
 
-from odr_jax.data.arguments import samples_from_arguments
+from odr_jax.data.arguments import samples_from_inputs, samples_from_named
 from odr_jax.data.samples import Sample
-from odr_jax.errors import raise_if_any
+from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import Predictions
 
 Rows = Integer[np.ndarray, " _"]
 Prepared = TypeVar("Prepared")
-Inputs = str | os.PathLike | np.ndarray | Sequence[Any]
 
 
 class Answered(NamedTuple):
@@ -26,50 +24,83 @@ class Answered(NamedTuple):
     samples: Sequence[Sample]
     predictions: Predictions
     problems: Mapping[int, str]
+    faceless: int = 0
+    """How many photos were used whole, because no face was found in them."""
 
 
 class Model(abc.ABC):
     """A fitted method. It needs neither its config nor its training data."""
 
-    modality: str
+    modalities: tuple[str, ...]
+    """Any one of them is enough for an answer."""
 
-    def predict(self, inputs: Inputs | None = None, **modalities: Inputs) -> Predictions:
-        """Ages and genders for paths or arrays, given alone or by modality, as in `face=...`."""
-        return self.predict_samples(samples_from_arguments(self.modality, inputs, modalities))
+    def predict(self, inputs: Any = None, **by_modality: Any) -> Predictions:
+        """Answers for paths, pictures or (samples, rate) pairs: one of them, or many.
 
-    def predict_samples(self, samples: Sequence[Sample]) -> Predictions:
+        Inputs of the same people in several modalities are named, as in `face=..., speech=...`.
+        """
+        if (inputs is None) == (not by_modality):
+            raise InputError("Give the inputs either as the first argument or by modality.")
+        if by_modality:
+            return self.answer(samples_from_named(self.modalities, by_modality)).predictions
+        return self.answer(samples_from_inputs(self.modalities, inputs)).predictions
+
+    def answer(self, samples: Sequence[Sample], labelled: bool = False) -> Answered:
         """An answer for every sample, or one error that lists those that have none."""
-        parts = list(self.stream(samples))
+        parts = list(self.stream(samples, labelled))
         raise_if_any([problem for part in parts for problem in part.problems.values()])
-        return Predictions.concatenate([part.predictions for part in parts])
+        predictions = Predictions.concatenate([part.predictions for part in parts])
+        return Answered(samples, predictions, {}, sum(part.faceless for part in parts))
 
     @abc.abstractmethod
-    def stream(self, samples: Sequence[Sample]) -> Iterator[Answered]:
-        """Answers in the samples' order, a few at a time."""
+    def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
+        """Answers in order, a few at a time. Only a `labelled` photo may lack a detected face."""
 
     @abc.abstractmethod
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The JSON and the arrays from which the method's `restore` makes this model again."""
+        """The JSON and the arrays that `restore` takes."""
+
+    @classmethod
+    @abc.abstractmethod
+    def restore(cls, fields: dict[str, Any], arrays: dict[str, np.ndarray], **custom: Any) -> Self:
+        """The exported model. `custom` holds the user's own module and objective."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Fitted:
     model: Model
-    history: list[dict[str, float]]
-    """A record for each epoch, if the method has epochs."""
+    details: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """For metrics.json: the history of the epochs, or the settings that validation chose."""
 
 
-class Method(Protocol[Prepared]):
-    """Made from a checked config. `train`, `validation` and `rows` index the prepared samples."""
+class Method(abc.ABC, Generic[Prepared]):
+    """`train`, `validation` and `rows` index the samples that were prepared."""
 
+    def __init__(self, config: Any, modalities: tuple[str, ...]) -> None:
+        """`config` has been checked, and `modalities` are those that the data offers."""
+        self.config = config
+        self.modalities = modalities
+        """Those that fitting uses."""
+        self.answers_from = modalities
+        """Those that the model takes."""
+        self.faceless = 0
+        """How many photos `prepare` used whole."""
+
+    @abc.abstractmethod
     def prepare(self, samples: Sequence[Sample]) -> Prepared:
-        """The work that is done once and without looking at labels, such as decoding."""
+        """The work that is done once and without looking at labels: decoding, features."""
 
-    def check(self, prepared: Prepared, train: Rows) -> dict[str, str]:
-        """Raises an `InputError` if a fit could not start. Returns digests of the user's code."""
+    def check(self, prepared: Prepared, train: Rows, validation: Rows) -> None:
+        """Raises an `InputError` if a fit on these rows could not start."""
 
+    def other_inputs(self, prepared: Prepared, train: Rows) -> dict[str, str]:
+        """Digests, by name, of whatever decides the result besides the config and the samples."""
+        return {}
+
+    @abc.abstractmethod
     def fit(self, prepared: Prepared, train: Rows, validation: Rows, folder: Path) -> Fitted:
         """Fits a model. It may keep its progress in `folder`, and carry on from there."""
 
+    @abc.abstractmethod
     def predict(self, model: Any, prepared: Prepared, rows: Rows) -> Predictions:
         """What `model.predict` would answer, without preparing the samples again."""

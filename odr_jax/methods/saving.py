@@ -2,6 +2,7 @@
 
 import dataclasses
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,10 @@ import numpy as np
 
 from odr_jax.errors import InputError
 from odr_jax.methods.interface import Model
-from odr_jax.methods.network.model import NetworkModel
+from odr_jax.methods.registry import NAMES, model_class
 from odr_jax.storage import FORMAT_VERSION, read_versioned, replacing, write_json
 
 CARD, _ARRAYS = "model.json", "arrays.npz"
-_MODELS = {"network": NetworkModel}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Card:
     median_age: float
     """Of the training samples. Always answering it is the baseline."""
     simulated: bool
-    age_intervals: list[float] | None
+    age_intervals: Sequence[float] | None
     model: dict[str, Any] = dataclasses.field(default_factory=dict)
     """The method's own description."""
 
@@ -50,4 +50,6 @@ def load_model(folder: Path, module: Any = None, objective: Any = None) -> Model
             arrays = dict(stored)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{folder / _ARRAYS} is damaged ({error}). Copy it again.") from error
-    return _MODELS[card.method].restore(card.model, arrays, module, objective)
+    if card.method not in NAMES:
+        raise InputError(f'This release has no method "{card.method}". Upgrade odr-jax.')
+    return model_class(card.method).restore(card.model, arrays, module=module, objective=objective)

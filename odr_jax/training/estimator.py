@@ -19,7 +19,7 @@ Variables = dict[str, Any]
 
 
 class Answers(NamedTuple):
-    """What a network says of a batch. `male` is a probability, and None without a gender head."""
+    """What a network says of a batch. `male` is a logit, and None without a gender head."""
 
     age: Float[Array, " n"]
     male: Float[Array, " n"] | None
@@ -79,8 +79,7 @@ class Estimator:
     def answer(self, variables: Variables, images: Real[Array, "n h w c"]) -> Answers:
         """Ages and genders."""
         age_outputs, gender_logits = self._heads(self.outputs(variables, images))
-        male = None if gender_logits is None else jax.nn.sigmoid(gender_logits)
-        return Answers(self.objective.decode(age_outputs, self.scale), male, age_outputs)
+        return Answers(self.objective.decode(age_outputs, self.scale), gender_logits, age_outputs)
 
     def features(
         self, variables: Variables, images: Real[Array, "n h w c"]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from odr_jax.data.labels import Labels
-from odr_jax.data.layouts import manifest, oulp_age, tfds, utkface
+from odr_jax.data.layouts import fgnet, kaldi, manifest, oulp_age, tfds, utkface
 from odr_jax.data.samples import Dataset
 from odr_jax.errors import InputError, suggest
 
@@ -12,6 +12,8 @@ LAYOUTS: dict[str, Callable[[Path, Labels], Dataset]] = {
     "manifest": manifest.read,
     "oulp_age": oulp_age.read,
     "utkface": utkface.read,
+    "fgnet": fgnet.read,
+    "kaldi": kaldi.read,
     "tfds": tfds.read,
 }
 

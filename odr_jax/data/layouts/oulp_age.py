@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from odr_jax.data.images import image_files, open_image
+from odr_jax.data.folders import files_under
+from odr_jax.data.images import is_image_name, open_image
 from odr_jax.data.labels import Labels
-from odr_jax.data.samples import FEMALE, TEST, TRAIN, Dataset, Sample
+from odr_jax.data.samples import FEMALE, GEI, TEST, TRAIN, Dataset, Sample
 from odr_jax.data.tables import Row, read_table, read_text
 from odr_jax.errors import InputError
 
@@ -21,7 +22,7 @@ def read(folder: Path, labels: Labels) -> Dataset:
             "Give the folder that holds them, or name another layout."
         )
     dataset = Dataset(simulated=(folder / _SIMULATED).exists())
-    files = {_padded(path.stem): path for path in image_files(folder / _IMAGES)}
+    files = {_padded(path.stem): path for path in files_under(folder / _IMAGES, is_image_name)}
     rows: dict[str, Row] = {}
     for row in read_table(folder / _LABELS, any_of=["id"]):
         if rows.setdefault(_padded(row.cells["id"]), row).cells != row.cells:
@@ -32,7 +33,7 @@ def read(folder: Path, labels: Labels) -> Dataset:
                 dataset.problems.append(f"{name}: ID {subject} has no row in {_LABELS}.")
                 continue
             file = files.get(subject) or folder / _IMAGES / f"{subject}.png"
-            sample = Sample(subject, {"gei": file}, subject, origin=rows[subject].origin)
+            sample = Sample(subject, {GEI: file}, subject, origin=rows[subject].origin)
             labels.add(dataset, sample, {**rows[subject].cells, "split": split})
     return dataset
 
@@ -47,7 +48,7 @@ def write_simulated(folder: Path, samples: Iterable[Sample]) -> None:
     for number, sample in enumerate(samples, 1):
         ids.append(_padded(str(number)))
         table.append(f"{number},{sample.age:g},{'F' if sample.gender == FEMALE else 'M'}")
-        open_image(sample.inputs["gei"]).save(folder / _IMAGES / f"{ids[-1]}.png")
+        open_image(sample.inputs[GEI]).save(folder / _IMAGES / f"{ids[-1]}.png")
     for name, lines in [(_LISTS[TRAIN], ids[::2]), (_LISTS[TEST], ids[1::2]), (_LABELS, table)]:
         (folder / name).write_text("\n".join(lines) + "\n")
 

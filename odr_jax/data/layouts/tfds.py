@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from odr_jax.data.labels import Labels
-from odr_jax.data.samples import MODALITIES, TEST, TRAIN, VALIDATION, Dataset, Sample, Source
+from odr_jax.data.samples import FACE, GEI, TEST, TRAIN, VALIDATION, Dataset, Sample, Source
 from odr_jax.errors import InputError
 
 _LABEL_FEATURES = ("id", "subject", "age", "gender")
@@ -17,9 +17,9 @@ _LABEL_FEATURES = ("id", "subject", "age", "gender")
 def read(path: Path, labels: Labels) -> Dataset:
     builder = _prepared_builder(path)
     features = builder.info.features
-    pictures = {name: name for name in MODALITIES if name in features}
+    pictures = {name: name for name in (GEI, FACE) if name in features}
     if not pictures and "image" in features:
-        pictures = {"gei" if features["image"].shape[-1] == 1 else "face": "image"}
+        pictures = {GEI if features["image"].shape[-1] == 1 else FACE: "image"}
     if not pictures or "age" not in features:
         raise InputError(
             f"The TFDS dataset {path} has the features {', '.join(features.keys())}. "

@@ -2,18 +2,19 @@
 
 from pathlib import Path
 
-from odr_jax.data.images import image_files
+from odr_jax.data.folders import files_under
+from odr_jax.data.images import is_image_name
 from odr_jax.data.labels import Labels
-from odr_jax.data.samples import FEMALE, MALE, Dataset, Sample
+from odr_jax.data.samples import FACE, FEMALE, MALE, Dataset, Sample
 
 _GENDERS = {"0": MALE, "1": FEMALE}
 
 
 def read(folder: Path, labels: Labels) -> Dataset:
     dataset = Dataset()
-    for path in image_files(folder):
+    for path in files_under(folder, is_image_name):
         name = path.relative_to(folder).as_posix()
-        sample = Sample(name, {"face": path}, subject=name)
+        sample = Sample(name, {FACE: path}, subject=name)
         age, *others = path.name.split("_")
         if not (age.isdigit() and len(others) >= 2):
             dataset.problems.append(

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from odr_jax.custom import require_recorded
-from odr_jax.data.images import ImageFormat
+from odr_jax.data.image_format import ImageFormat
 from odr_jax.methods.network.parts import build_module, build_objective
 from odr_jax.ordinal import RankScale
 from odr_jax.training.estimator import Estimator
@@ -24,8 +24,9 @@ class Blueprint:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Blueprint":
-        scale, image = RankScale(**fields["scale"]), ImageFormat(**fields["image"])
-        return cls(**dict(fields, scale=scale, image=image))
+        fields = fields | {"scale": RankScale(**fields["scale"])}
+        fields["image"] = ImageFormat(**fields["image"])
+        return cls(**fields)
 
     def estimator(self, module: Any = None, objective: Any = None) -> Estimator:
         """Builds the network, given the user's own parts if it has any."""

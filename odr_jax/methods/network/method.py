@@ -10,12 +10,13 @@ import numpy as np
 
 from odr_jax import console
 from odr_jax.custom import name_of
-from odr_jax.data.images import ImageFormat
-from odr_jax.data.samples import FEMALE, MALE, Sample
+from odr_jax.data.image_format import ImageFormat
+from odr_jax.data.samples import FACE, GEI, SPEECH, Sample, ages_of, males_of
 from odr_jax.data.screening import looks_like_gei
 from odr_jax.data.streams import chunks, map_ahead
+from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.methods.interface import Fitted, Rows
+from odr_jax.methods.interface import Fitted, Method, Rows
 from odr_jax.methods.network.blueprint import Blueprint
 from odr_jax.methods.network.model import NetworkModel
 from odr_jax.methods.network.tracing import trace
@@ -30,37 +31,46 @@ from odr_jax.training.loop import Loop, Plan
 from odr_jax.training.step import Trainer
 
 # Mean and spread of the pixels. A GEI keeps its background at zero.
-_NORMALISATION = {"gei": (0.0, 255.0), "face": (127.5, 63.75)}
-_MALE = {MALE: 1.0, FEMALE: 0.0, None: np.nan}
+_NORMALISATION = {GEI: (0.0, 255.0), FACE: (127.5, 63.75)}
 _PICTURES_INSPECTED = 200
 
 
-class NetworkMethod:
-    """`config` is a checked config whose `data.modality` is set."""
-
-    def __init__(self, config: Any) -> None:
-        self._config = config
-        self._image = ImageFormat(config.data.modality, *config.data.image_size)
+class NetworkMethod(Method[Examples]):
+    def __init__(self, config: Any, modalities: tuple[str, ...]) -> None:
+        pictures = tuple(name for name in modalities if name != SPEECH)
+        if len(pictures) != 1:
+            raise InputError(
+                f"A network takes either gei or face, and the data has {' and '.join(modalities)}. "
+                "Choose with data.modalities, or use a config such as bimodal_parafac2."
+            )
+        if config.data.noise is not None:
+            raise InputError("data.noise is mixed into speech, which a network does not take.")
+        super().__init__(config, pictures)
+        height, width = config.data.image_size
+        if pictures == (GEI,):
+            self._image = ImageFormat(GEI, height, width, channels=1)
+        else:
+            self._image = ImageFormat(FACE, height, width, 3, config.data.alignment)
 
     def prepare(self, samples: Sequence[Sample]) -> Examples:
         from odr_jax.data.prepared import PreparedPictures  # only this step needs TFDS
 
-        return Examples(
-            PreparedPictures(samples, self._image),
-            ages=np.array([sample.age for sample in samples], float),
-            males=np.array([_MALE[sample.gender] for sample in samples]),
-            rows=np.arange(len(samples)),
-        )
+        pictures = PreparedPictures(samples, self._image)
+        self.faceless = pictures.faceless
+        return Examples(pictures, ages_of(samples), males_of(samples), np.arange(len(samples)))
 
-    def check(self, prepared: Examples, train: Rows) -> dict[str, str]:
-        _, estimator = self._design(prepared, train)
-        if self._config.network.custom is None and self._config.objective.custom is None:
+    def check(self, prepared: Examples, train: Rows, validation: Rows) -> None:
+        RankScale.from_ages(prepared.ages[train], **self.config.scale)
+
+    def other_inputs(self, prepared: Examples, train: Rows) -> dict[str, str]:
+        if self.config.network.custom is None and self.config.objective.custom is None:
             return {}
+        _, estimator = self._design(prepared, train)
         # Another version of JAX may trace the same code differently, so each has its own digest.
-        return {f"jax {jax.__version__}": trace(estimator, self._image.shape)}
+        return {f"module or objective (JAX {jax.__version__})": trace(estimator, self._image.shape)}
 
     def fit(self, prepared: Examples, train: Rows, validation: Rows, folder: Path) -> Fitted:
-        config, devices = self._config, Devices()
+        config, devices = self.config, Devices()
         blueprint, estimator = self._design(prepared, train)
         console.say(f"Devices: {describe(devices)}")
         if config.network.gender_head and not estimator.gender_head:
@@ -75,7 +85,7 @@ class NetworkMethod:
         size = min(config.train.batch_size, len(train))
         examples = dataclasses.replace(prepared, rows=train)
         batches = Batches(examples, size, devices.padded(size), config.seed)
-        trainer = self.trainer(estimator, config.train.epochs * batches.per_epoch)
+        trainer = build_trainer(config, estimator, config.train.epochs * batches.per_epoch)
         plan = Plan(
             config.train.epochs,
             config.train.parallel,
@@ -84,23 +94,15 @@ class NetworkMethod:
         )
         loop = Loop(trainer, batches, validate if len(validation) else None, plan, devices, folder)
         variables, history = loop.run(self._image.shape)
-        return Fitted(NetworkModel(blueprint, estimator, variables, inference), history)
+        return Fitted(
+            NetworkModel(blueprint, estimator, variables, inference), {"history": history}
+        )
 
     def predict(self, model: NetworkModel, prepared: Examples, rows: Rows) -> Predictions:
         parts = list(chunks(rows, model.inference.chunk_size))
         images = map_ahead(prepared.pictures.__getitem__, parts)
         shown = console.progress(images, total=len(parts), desc="Predicting", unit="batch")
         return Predictions.concatenate([model.predict_pixels(chunk) for chunk in shown])
-
-    def trainer(self, estimator: Estimator, total_steps: int) -> Trainer:
-        """The config's optimiser and augmentation around a network."""
-        settings = self._config.optimizer
-        rate = optimizers.schedule(settings.schedule, settings.learning_rate, total_steps)
-        optimizer = optimizers.optimizer(
-            settings.name, rate, settings.beta1, settings.beta2, settings.weight_decay
-        )
-        augmentation = Augmentation(**self._config.augment)
-        return Trainer(estimator, optimizer, augmentation, self._config.seed)
 
     def untrained(self, ages: Sequence[float]) -> NetworkModel:
         """The config's network with its initial weights, to time."""
@@ -115,16 +117,26 @@ class NetworkMethod:
         return self._build(
             prepared.ages[train],
             both_genders={0.0, 1.0} <= set(prepared.males[train]),
-            expects_gei=self._image.modality == "gei" and bool(walkers > 0.98),
+            expects_gei=self._image.modality == GEI and bool(walkers > 0.98),
         )
 
     def _build(
         self, ages: np.ndarray, both_genders: bool, expects_gei: bool
     ) -> tuple[Blueprint, Estimator]:
-        sections = self._config.network, self._config.objective
+        sections = self.config.network, self.config.objective
         network, objective = (dict(s) | {"custom": name_of(s.custom)} for s in sections)
-        network["gender_head"] = self._config.network.gender_head and both_genders
-        scale = RankScale.from_ages(ages, **self._config.scale)
+        network["gender_head"] = self.config.network.gender_head and both_genders
+        scale = RankScale.from_ages(ages, **self.config.scale)
         mean, spread = _NORMALISATION[self._image.modality]
         blueprint = Blueprint(network, objective, scale, self._image, mean, spread, expects_gei)
         return blueprint, blueprint.estimator(*(section.custom for section in sections))
+
+
+def build_trainer(config: Any, estimator: Estimator, total_steps: int) -> Trainer:
+    """A config's optimiser and augmentation around a network."""
+    settings = config.optimizer
+    rate = optimizers.schedule(settings.schedule, settings.learning_rate, total_steps)
+    optimizer = optimizers.optimizer(
+        settings.name, rate, settings.beta1, settings.beta2, settings.weight_decay
+    )
+    return Trainer(estimator, optimizer, Augmentation(**config.augment), config.seed)

@@ -3,20 +3,20 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
 from flax import traverse_util
 from jaxtyping import Float, UInt8
 
-from odr_jax.data.arguments import samples_from_arguments
+from odr_jax.data.arguments import samples_from_inputs
 from odr_jax.data.decoding import Decoded, decode
 from odr_jax.data.samples import Sample
 from odr_jax.data.screening import screen
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.methods.interface import Answered, Inputs, Model
+from odr_jax.methods.interface import Answered, Model
 from odr_jax.methods.network.blueprint import Blueprint
 from odr_jax.training.estimator import Estimator, Variables
 from odr_jax.training.inference import Inference, concatenate
@@ -33,7 +33,7 @@ class NetworkModel(Model):
         inference: Inference | None = None,
     ) -> None:
         self.blueprint, self.estimator = blueprint, estimator
-        self.modality, self.scale = blueprint.image.modality, blueprint.scale
+        self.modalities, self.scale = (blueprint.image.modality,), blueprint.scale
         self.inference = inference or Inference(estimator.answer)
         self.variables = self.inference.devices.replicate(variables)
 
@@ -42,11 +42,11 @@ class NetworkModel(Model):
         """The weights, as Flax's nested dictionary."""
         return self.variables["params"]
 
-    def features(self, inputs: Inputs) -> Float[np.ndarray, "n features"]:
+    def features(self, inputs: Any) -> Float[np.ndarray, "n features"]:
         """The last hidden layer's activations, for the same inputs as `predict` takes."""
         return self._rows(self._features, inputs)
 
-    def outputs(self, inputs: Inputs) -> Float[np.ndarray, "n outputs"]:
+    def outputs(self, inputs: Any) -> Float[np.ndarray, "n outputs"]:
         """What the objective decodes: under the ODL, a logit for each of the scale's thresholds."""
         return self._rows(self.inference, inputs).outputs
 
@@ -55,20 +55,19 @@ class NetworkModel(Model):
         answers = self.inference(self.variables, images)
         return Predictions.of(answers.age, answers.male)
 
-    def stream(self, samples: Sequence[Sample]) -> Iterator[Answered]:
-        for chunk in self._decode(samples):
-            yield Answered(chunk.samples, self.predict_pixels(chunk.images), chunk.problems)
+    def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
+        for chunk in self._decode(samples, labelled):
+            predictions = self.predict_pixels(chunk.images)
+            yield Answered(chunk.samples, predictions, chunk.problems, int(chunk.faceless.sum()))
 
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return dataclasses.asdict(self.blueprint), jax.device_get(_by_path(self.variables))
 
     @classmethod
-    def restore(
-        cls, fields: dict[str, Any], arrays: dict[str, np.ndarray], module: Any, objective: Any
-    ) -> "NetworkModel":
+    def restore(cls, fields: dict[str, Any], arrays: dict[str, np.ndarray], **custom: Any) -> Self:
         blueprint = Blueprint.from_json(fields)
-        estimator = blueprint.estimator(module, objective)
-        if module is not None or objective is not None:
+        estimator = blueprint.estimator(**custom)
+        if any(part is not None for part in custom.values()):
             _require_same_shapes(estimator, blueprint, arrays)
         variables = {"params": {}} | traverse_util.unflatten_dict(arrays, sep="/")
         return cls(blueprint, estimator, variables)
@@ -76,19 +75,23 @@ class NetworkModel(Model):
     def __repr__(self) -> str:
         weights = sum(leaf.size for leaf in jax.tree.leaves(self.params))
         name = self.blueprint.network["custom"] or type(self.estimator.module).__name__
-        return f"<{name}, {weights:,} parameters, {self.blueprint.image}, {self.scale}>"
+        image, ranks = self.blueprint.image, self.scale.ranks
+        return (
+            f"<{name}: {weights:,} parameters, {image.modality} at {image.height}×{image.width}, "
+            f"ages {ranks[0]:g} to {ranks[-1]:g}>"
+        )
 
     @functools.cached_property
     def _features(self) -> Inference:
         return Inference(self.estimator.features, self.inference.devices)
 
-    def _decode(self, samples: Sequence[Sample]) -> Iterator[Decoded]:
-        check = functools.partial(screen, expects_gei=self.blueprint.expects_gei)
+    def _decode(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Decoded]:
+        check = functools.partial(screen, expects_gei=self.blueprint.expects_gei, labelled=labelled)
         return decode(samples, self.blueprint.image, self.inference.chunk_size, check)
 
-    def _rows(self, forward: Inference, inputs: Inputs) -> Any:
+    def _rows(self, forward: Inference, inputs: Any) -> Any:
         results = []
-        for chunk in self._decode(samples_from_arguments(self.modality, inputs, {})):
+        for chunk in self._decode(samples_from_inputs(self.modalities, inputs)):
             raise_if_any(list(chunk.problems.values()))
             results.append(forward(self.variables, chunk.images))
         if not results:

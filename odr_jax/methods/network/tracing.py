@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from odr_jax.data.selection import combined_digest
+from odr_jax.data.digests import combined_digest
 from odr_jax.errors import InputError
 from odr_jax.training.estimator import Estimator
 

@@ -1,0 +1,18 @@
+"""PARAFAC2 with SVMs on a manifest of faces, voices or both, leaving one person out at a time.
+
+    odr train --config=bimodal_parafac2 --config.data.path=people.csv --workdir=runs/bimodal
+
+About a minute for 100 people on two cores. With many more, set protocol.name to k_fold.
+"""
+
+from ml_collections import ConfigDict
+
+from odr_jax.configuration.fields import default_config
+
+
+def get_config() -> ConfigDict:
+    config = default_config()
+    config.method = "parafac2"
+    config.protocol.name = "leave_one_out"
+    config.protocol.validation_fraction = 0.2
+    return config

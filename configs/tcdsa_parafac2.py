@@ -1,0 +1,16 @@
+"""The TCDSA setting of Pantraki et al.: faces and voices from a manifest, in ten intervals.
+
+    odr train --config=tcdsa_parafac2 --config.data.path=tcdsa.csv --workdir=runs/tcdsa
+
+The paper reports F1 0.159, and 0.427 within one interval, for 227 samples of 25 people.
+"""
+
+from ml_collections import ConfigDict
+
+import odr_jax
+
+
+def get_config() -> ConfigDict:
+    config = odr_jax.config("bimodal_parafac2")
+    config.data.age_intervals = (25, 32, 39, 46, 53, 60, 67, 74, 81)
+    return config

@@ -1,0 +1,109 @@
+"""A feature vector of unit length for each input: BIF, cortical features, or a GEI's pixels."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from odr_jax import features
+from odr_jax.constants import GEI_SIZE
+from odr_jax.data.audio import read_audio
+from odr_jax.data.decoding import decode
+from odr_jax.data.digests import combined_digest, digest, picture_key
+from odr_jax.data.image_format import ImageFormat, Picture
+from odr_jax.data.samples import FACE, GEI, SPEECH, Sample, Sound
+from odr_jax.errors import InputError
+
+LENGTHS = {FACE: 13188, SPEECH: 7680, GEI: GEI_SIZE[0] * GEI_SIZE[1]}
+_VERSION = 1  # raise it when the same input would give another vector
+
+
+class Extracted(NamedTuple):
+    """Where a sample failed, its vector is zero and `problems` has its place."""
+
+    vectors: Float[np.ndarray, "n features"]
+    faceless: Bool[np.ndarray, " n"]
+    problems: dict[int, str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Noise:
+    """A recording to mix into speech, at a signal-to-noise ratio in dB."""
+
+    path: Path
+    snr: float
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return digest(self.path)
+
+    @functools.cached_property
+    def sound(self) -> Sound:
+        sound = Sound(*read_audio(self.path))
+        if not sound.samples.any():
+            raise InputError(f"The noise file {self.path} is silent. Choose another.")
+        return sound
+
+    def added_to(self, speech: Sound, key: str) -> Sound:
+        """`key` fixes where in the noise a recording starts."""
+        noise = features.resample(self.sound.samples, self.sound.rate, speech.rate)
+        offset = int(combined_digest([key]), 16) % len(noise)
+        return Sound(features.mix_noise(speech.samples, noise, self.snr, offset), speech.rate)
+
+
+@dataclasses.dataclass(frozen=True)
+class Extractor:
+    modality: str
+    alignment: str
+    noise: Noise | None = None
+
+    def __call__(
+        self, samples: Sequence[Sample], check: Callable[[Picture], None] = lambda picture: None
+    ) -> Extracted:
+        """For samples that all have the modality. `check` may refuse a picture."""
+        extracted = (
+            self._voices(samples) if self.modality == SPEECH else self._looks(samples, check)
+        )
+        lengths = np.linalg.norm(extracted.vectors, axis=1, keepdims=True)
+        for place in np.flatnonzero(lengths == 0).tolist():
+            extracted.problems.setdefault(place, samples[place].problem("the picture is blank."))
+        return extracted._replace(vectors=extracted.vectors / np.where(lengths > 0, lengths, 1))
+
+    def key(self, sample: Sample) -> str:
+        """A digest of all that decides a sample's vector."""
+        if self.modality != SPEECH:
+            return combined_digest([_VERSION, *picture_key(sample, self._image_format)])
+        noise = self.noise and (self.noise.digest, self.noise.snr)
+        return combined_digest([_VERSION, sample.digests[SPEECH], noise])
+
+    @property
+    def _image_format(self) -> ImageFormat:
+        if self.modality == GEI:
+            return ImageFormat(GEI, *GEI_SIZE, channels=1)
+        return ImageFormat(FACE, *features.BIF_SHAPE, channels=1, alignment=self.alignment)
+
+    def _looks(self, samples: Sequence[Sample], check: Callable[[Picture], None]) -> Extracted:
+        (decoded,) = decode(samples, self._image_format, len(samples), check)
+        grey = decoded.images[..., 0] / np.float32(255)
+        vectors = np.asarray(features.bif(grey)) if self.modality == FACE else grey
+        return Extracted(vectors.reshape(len(samples), -1), decoded.faceless, decoded.problems)
+
+    def _voices(self, samples: Sequence[Sample]) -> Extracted:
+        vectors, problems = np.zeros((len(samples), LENGTHS[SPEECH]), np.float32), {}
+        for place, sample in enumerate(samples):
+            try:
+                vectors[place] = features.cortical(*self._sound(sample))
+            except InputError as error:
+                problems[place] = sample.problem(error)
+        return Extracted(vectors, np.zeros(len(samples), bool), problems)
+
+    def _sound(self, sample: Sample) -> Sound:
+        source = sample.inputs[SPEECH]
+        sound = Sound(*read_audio(source, sample.channel)) if isinstance(source, Path) else source
+        if not isinstance(sound, Sound):
+            raise InputError("speech is a path, or the pair (samples, sample_rate).")
+        return self.noise.added_to(sound, sample.digests[SPEECH]) if self.noise else sound

@@ -1,0 +1,33 @@
+"""Variants of one config, each trained with several seeds in a folder of its own."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from odr_jax import console
+from odr_jax.configuration.checking import checked
+from odr_jax.configuration.names import flatten
+from odr_jax.evaluation.report import caveats
+from odr_jax.experiments.training import train
+
+
+@dataclasses.dataclass
+class Sweep:
+    base: ConfigDict
+    folder: Path
+    seeds: Sequence[int]
+    caveats: dict[str, None] = dataclasses.field(default_factory=dict)
+    """What the runs' reports warn of, in order and without repeats."""
+
+    def run(self, name: str, changes: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """The metrics of one variant for each seed. A finished run is not repeated."""
+        metrics = []
+        for seed in self.seeds:
+            console.say(f"{name}, seed {seed}")
+            config = checked(flatten(self.base) | {**changes, "seed": seed, "protocol.seed": seed})
+            metrics.append(train(config, self.folder / f"{name}-seed{seed}").metrics)
+            self.caveats |= dict.fromkeys(caveats(metrics[-1]))
+        return metrics

@@ -1,0 +1,1 @@
+"""The papers' tables: the runs that each needs, and measured figures beside published ones."""

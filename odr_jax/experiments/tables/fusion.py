@@ -1,0 +1,160 @@
+"""The five tables of the PARAFAC2 paper, for whatever faces and voices the data has."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from odr_jax.data.samples import FACE, SPEECH
+from odr_jax.errors import InputError
+from odr_jax.experiments.sweep import Sweep
+from odr_jax.experiments.tables import fusion_published as published
+from odr_jax.experiments.tables.table import NO_FIGURE, Table, cell
+
+_F1_COLUMNS = ("F1", "published", "F1 within one", "published within one")
+
+
+class Setting(NamedTuple):
+    """A row of the paper's comparisons. `rankings` are those that PARAFAC2 gives its SVMs."""
+
+    name: str
+    method: str
+    modalities: tuple[str, ...]
+    rankings: tuple[str, ...] | None = None
+
+    @property
+    def label(self) -> tuple[str, str]:
+        method = {"parafac2": "PARAFAC2 + SVM", "svm": "SVM", "random": "random"}[self.method]
+        inputs = " + ".join(self.modalities) if self.method != "random" else NO_FIGURE
+        return method, f"{inputs}, {self.rankings[0]} ranking" if self.rankings else inputs
+
+
+class FusionTables:
+    """Runs are named after their settings, so the tables share them."""
+
+    def __init__(self, sweep: Sweep, modalities: Sequence[str]) -> None:
+        self._sweep = sweep
+        self._modalities = tuple(name for name in (SPEECH, FACE) if name in modalities)
+        if not self._modalities:
+            raise InputError("The fusion tables need faces or voices.")
+        nearest = {(FACE,): "FG-NET", (SPEECH,): "NIST SRE 2008"}
+        self._papers_data = nearest.get(self._modalities, "TCDSA")
+
+    def gender(self) -> Table:
+        rows = []
+        for setting in self._settings():
+            metrics = self._run(setting)
+            if "gender_accuracy" not in metrics[0]:
+                raise InputError("fusion-1 needs data with gender labels.")
+            rows.append([*setting.label, cell([m.get("gender_accuracy") for m in metrics], 3)])
+        note = "The paper's figures for this table are not included."
+        return Table("Gender (Table 1)", ["method", "input", "F1"], rows, [note])
+
+    def age(self) -> Table:
+        figures = published.AGE[self._papers_data]
+        rows = [[*s.label, *_f1_cells(self._run(s), figures.get(s.name))] for s in self._settings()]
+        header = ["method", "input", *_F1_COLUMNS]
+        return Table("Age interval (Table 2)", header, rows, [_source(self._papers_data)])
+
+    def noise(self) -> Table:
+        data = self._sweep.base.data
+        if data.noise is None or SPEECH not in self._modalities:
+            raise InputError("fusion-3 needs speech, and a recording in --config.data.noise=FILE.")
+        rows = []
+        for setting in self._settings():
+            heard = SPEECH in setting.modalities and setting.method != "random"
+            suffix, changes = (f"-snr{data.noise_snr:g}", {"data.noise": data.noise})
+            metrics = self._run(setting, suffix, changes) if heard else self._run(setting)
+            rows.append([*setting.label, *_f1_cells(metrics, published.NOISY_TCDSA[setting.name])])
+        notes = [
+            f"{data.noise} is mixed into the speech at {data.noise_snr:g} dB.",
+            _source("TCDSA"),
+        ]
+        return Table(
+            "Age interval in noise (Table 3)", ["method", "input", *_F1_COLUMNS], rows, notes
+        )
+
+    def quality(self) -> Table:
+        column, *_ = self._sweep.base.report.group_by or ["quality"]
+        runs = {s: self._run(s, changes={"report.group_by": (column,)}) for s in self._settings()}
+        values = {v: None for m in next(iter(runs.values())) for v in m["by_column"][column]}
+        rows = []
+        for value in values:
+            figures = published.TCDSA_BY_QUALITY.get(value.lower(), {})
+            for setting, metrics in runs.items():
+                groups = [m["by_column"][column].get(value, {}) for m in metrics]
+                cells = _f1_cells(groups, figures.get(setting.name))
+                rows.append([value or NO_FIGURE, *setting.label, *cells])
+        header = [column, "method", "input", *_F1_COLUMNS]
+        return Table("Age interval by image quality (Table 4)", header, rows, [_source("TCDSA")])
+
+    def decades(self) -> Table:
+        settings = [s for s in self._settings() if s.modalities == self._modalities]
+        runs = {}
+        for setting in (s for s in settings if s.method != "random" and not s.rankings):
+            runs[setting.label[0]] = self._run(setting)
+            regression = self._run(setting, "-regression", {"svm.years": "regression"})
+            runs[setting.label[0].replace("SVM", "SVR")] = regression
+        measured = {n: [m["by_age"] | {"all": m} for m in metrics] for n, metrics in runs.items()}
+        found = {decade for groups in measured.values() for group in groups for decade in group}
+        columns = [*sorted((found | set(published.DECADES)) - {"all"}, key=_first_age), "all"]
+
+        def row(groups: Sequence[Mapping], key: str, digits: int) -> list[str]:
+            return [cell([g.get(c, {}).get(key) for g in groups], digits) for c in columns]
+
+        rows = [["samples", "measured", *row(measured["SVM"][:1], "count", 0)]]
+        for name, figures in published.FGNET_MAE.items():
+            if name in measured:
+                rows.append([name, "measured", *row(measured[name], "mae", 2)])
+            by_decade = {d: {"mae": mae} for d, mae in zip(published.DECADES, figures, strict=True)}
+            rows.append([name, "published", *row([by_decade], "mae", 2)])
+        header = ["method", "source", *(column.replace("-", " to ") for column in columns)]
+        return Table("MAE in years, by decade (Table 5)", header, rows, [_source("FG-NET")])
+
+    def _settings(self) -> Iterator[Setting]:
+        both = self._modalities
+        yield Setting("random", "random", both)
+        for method in ("parafac2", "svm"):
+            yield from (Setting(f"{method}-{name}", method, (name,)) for name in both)
+            if len(both) > 1 and method == "parafac2":
+                yield from (Setting(f"{method}-both-{n}", method, both, (n,)) for n in both)
+            if len(both) > 1:
+                yield Setting(f"{method}-both", method, both)
+
+    def _run(
+        self, setting: Setting, suffix: str = "", changes: Mapping[str, Any] | None = None
+    ) -> list[dict[str, Any]]:
+        fields = {
+            "method": setting.method,
+            "data.modalities": setting.modalities,
+            "parafac2.rankings": setting.rankings,
+            "svm.years": "interval",
+            "data.noise": None,
+        }
+        return self._sweep.run(setting.name + suffix, fields | dict(changes or {}))
+
+
+TABLES: dict[str, Callable[[FusionTables], Table]] = {
+    "fusion-1": FusionTables.gender,
+    "fusion-2": FusionTables.age,
+    "fusion-3": FusionTables.noise,
+    "fusion-4": FusionTables.quality,
+    "fusion-5": FusionTables.decades,
+}
+
+
+def _f1_cells(metrics: Sequence[Mapping], figures: tuple[float, float] | None) -> list[str]:
+    return [
+        text
+        for key, figure in zip(("f1", "f1_approx"), figures or (None, None), strict=True)
+        for text in (cell([m.get(key) for m in metrics], 3), cell([figure], 3))
+    ]
+
+
+def _source(dataset: str) -> str:
+    return (
+        f"The published figures are for {dataset}, leaving one person out. "
+        "On other data or under another protocol, the measured ones are not comparable with them."
+    )
+
+
+def _first_age(decade: str) -> int:
+    return int(decade.partition("-")[0])

@@ -1,0 +1,1 @@
+"""Linear SVMs on BIF and cortical features: through PARAFAC2, or on the features themselves."""

@@ -1,0 +1,136 @@
+"""What the SVM methods share: features, the choice of settings, and a head for each subset."""
+
+import abc
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from jaxtyping import Float
+
+from odr_jax.data.samples import SPEECH, Sample, ages_of, males_of
+from odr_jax.data.vector_cache import cached_vectors
+from odr_jax.data.vectors import LENGTHS, Extractor, Noise
+from odr_jax.errors import InputError, raise_if_any
+from odr_jax.evaluation.predictions import Predictions
+from odr_jax.methods.interface import Fitted, Method, Rows
+from odr_jax.methods.intervals import Intervals
+from odr_jax.methods.linear.head import Head
+from odr_jax.methods.linear.model import AGE, GENDER, Heads, LinearModel
+from odr_jax.methods.linear.svm import Standardised, Task
+
+MOST_SAMPLES = 15_000  # each matrix over pairs of samples then takes 1.8 GB
+
+Subset = tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Vectors:
+    """Every sample's features by modality, zero where it lacks one, and its labels."""
+
+    features: dict[str, Float[np.ndarray, "n _"]]
+    present: dict[str, np.ndarray]
+    samples: Sequence[Sample]
+
+    def having(self, subset: Subset, rows: Rows) -> Rows:
+        """Those of `rows` that have every one of these modalities."""
+        return rows[np.all([self.present[name][rows] for name in subset], axis=0)]
+
+
+class View(Protocol):
+    """What the SVMs see of the samples: a linear function of the features, fitted on some rows."""
+
+    details: dict[str, Any]
+
+    def inputs(self, subset: Subset, task: str) -> Standardised:
+        """For all samples, scaled on the fitted rows that have the subset."""
+
+    def on_features(self, head: Head, subset: Subset, task: str) -> Head:
+        """The same head, taking the subset's features in place of `inputs`."""
+
+
+class LinearMethod(Method[Vectors]):
+    def __init__(self, config: Any, modalities: tuple[str, ...]) -> None:
+        super().__init__(config, modalities)
+        data = config.data
+        self._noise = Noise(Path(data.noise).expanduser(), data.noise_snr) if data.noise else None
+        if self._noise and SPEECH not in modalities:
+            raise InputError("data.noise is mixed into speech, and this run uses none.")
+
+    @abc.abstractmethod
+    def view(self, prepared: Vectors, rows: Rows, tasks: dict[str, Task], cuts: Intervals) -> View:
+        """Fits the representation on `rows`."""
+
+    def prepare(self, samples: Sequence[Sample]) -> Vectors:
+        if len(samples) > MOST_SAMPLES:
+            raise InputError(
+                f"The {self.config.method} method takes up to {MOST_SAMPLES:,} samples, and the "
+                f"data has {len(samples):,}. Use a part of it, or a network."
+            )
+        if self._noise:
+            _ = self._noise.sound  # a faulty file is one error, not one for each recording
+        features, present = {}, {}
+        problems: list[str] = []
+        for name in self.modalities:
+            present[name] = np.array([name in sample.inputs for sample in samples])
+            extractor = Extractor(name, self.config.data.alignment, self._noise)
+            having = list(itertools.compress(samples, present[name]))
+            found = cached_vectors(extractor, having)
+            features[name] = np.zeros((len(samples), LENGTHS[name]), np.float32)
+            features[name][present[name]] = found.vectors
+            self.faceless += int(found.faceless.sum())
+            problems += found.problems.values()
+        raise_if_any(problems)
+        return Vectors(features, present, samples)
+
+    def check(self, prepared: Vectors, train: Rows, validation: Rows) -> None:
+        ages = ages_of(prepared.samples)
+        intervals = Intervals.fit(ages[np.union1d(train, validation)], self.config.data)
+        if len(np.unique(intervals.index(ages[prepared.having(self.modalities, train)]))) < 2:
+            raise InputError(
+                f"The training samples that have {' and '.join(self.modalities)} do not cover two "
+                "age intervals. Add people, or choose fewer modalities with data.modalities."
+            )
+
+    def other_inputs(self, prepared: Vectors, train: Rows) -> dict[str, str]:
+        return {"noise file": self._noise.digest} if self._noise else {}
+
+    def fit(self, prepared: Vectors, train: Rows, validation: Rows, folder: Path) -> Fitted:
+        """Chooses each SVM's settings on the validation rows, and then fits on both parts."""
+        ages, everyone = ages_of(prepared.samples), np.union1d(train, validation)
+        intervals = Intervals.fit(ages[everyone], self.config.data)
+        tasks = self._tasks(prepared, intervals)
+        tasks = {name: task for name, task in tasks.items() if task.is_learnable(train)}
+        trial, final = (self.view(prepared, rows, tasks, intervals) for rows in (train, everyone))
+        heads: Heads = {}
+        chosen = {}
+        for subset, (name, task) in itertools.product(_subsets(self.answers_from), tasks.items()):
+            if task.is_learnable(prepared.having(subset, everyone)):
+                settings = task.choose(
+                    trial.inputs(subset, name), prepared.having(subset, validation)
+                )
+                head = task.fit(final.inputs(subset, name), settings)
+                heads[subset, name] = final.on_features(head, subset, name)
+                chosen[f"{name} from {'+'.join(subset)}"] = settings
+        age_range = float(ages[everyone].min()), float(ages[everyone].max())
+        model = LinearModel(
+            self.answers_from, self.config.data.alignment, age_range, intervals, heads
+        )
+        return Fitted(model, {"chosen": chosen, **final.details})
+
+    def predict(self, model: LinearModel, prepared: Vectors, rows: Rows) -> Predictions:
+        return model.predict_vectors({name: x[rows] for name, x in prepared.features.items()})
+
+    def _tasks(self, prepared: Vectors, intervals: Intervals) -> dict[str, Task]:
+        svm, ages = self.config.svm, ages_of(prepared.samples)
+        age = Task(intervals.index(ages).astype(float), svm.costs)
+        if svm.years == "regression":
+            age = Task(ages, svm.costs, svm.epsilons)
+        return {AGE: age, GENDER: Task(males_of(prepared.samples), svm.costs)}
+
+
+def _subsets(modalities: Subset) -> Iterator[Subset]:
+    for size in range(1, len(modalities) + 1):
+        yield from itertools.combinations(modalities, size)
