@@ -11,8 +11,6 @@ from jaxtyping import Array, Bool, Float, Int
 
 from odr_jax.parafac2.stacks import ROUNDING, Stack, squared_norm
 
-_SWEEPS = 3
-
 
 class Factors(NamedTuple):
     """H, each s_n as a row, and W."""
@@ -93,17 +91,12 @@ def alternate(
 
 
 def refine_all(factors: Factors, projected: Float[Array, "slices rank columns"]) -> Factors:
-    """Sweeps of PARAFAC over the projected slices, U_nᵀ X_n ≈ H diag(s_n) Wᵀ."""
-
-    def sweep(factors: Factors, _: None) -> tuple[Factors, None]:
-        shared, weights, scores = refine_weights(factors, projected)
-        targets = jnp.sum((projected @ scores) * weights[:, None, :], axis=0)
-        shared = _least_squares(shared, targets, weights, scores)
-        targets = jnp.einsum("nij,nik->jk", projected, Factors(shared, weights, scores).cores)
-        scores = _least_squares(scores, targets, weights, shared)
-        return Factors(shared, weights, scores), None
-
-    (shared, weights, scores), _ = jax.lax.scan(sweep, factors, length=_SWEEPS)
+    """One sweep of PARAFAC over the projected slices, U_nᵀ X_n ≈ H diag(s_n) Wᵀ."""
+    shared, weights, scores = refine_weights(factors, projected)
+    targets = jnp.sum((projected @ scores) * weights[:, None, :], axis=0)
+    shared = _least_squares(shared, targets, weights, scores)
+    targets = jnp.einsum("nij,nik->jk", projected, Factors(shared, weights, scores).cores)
+    scores = _least_squares(scores, targets, weights, shared)
     # Momentum would otherwise pile up in the scale that the three factors can trade freely.
     shared_norms, score_norms = _column_norms(shared), _column_norms(scores)
     return Factors(

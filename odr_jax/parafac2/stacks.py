@@ -49,7 +49,7 @@ class GramStack(NamedTuple):
         return jnp.sum(jnp.diagonal(self.values, axis1=1, axis2=2))
 
     def gram_times(self, block: Float[Array, "columns width"]) -> Float[Array, "columns width"]:
-        return jnp.sum(self.values @ block, axis=0)
+        return jnp.sum(self._times(block), axis=0)
 
     def project(
         self, cores: Float[Array, "slices rank rank"], scores: Float[Array, "columns rank"]
@@ -57,12 +57,19 @@ class GramStack(NamedTuple):
         """The C_n for which X_n C_n is the best U_n, and U_nᵀ X_n."""
         # Working in an orthonormal basis of X_n W squares the condition number once. The inverse
         # root of T_n Wᵀ X_nᵀ X_n W T_nᵀ would square it twice, and lose the weak components.
-        gram_scores = self.values @ scores
+        gram_scores = self._times(scores)
         variances, axes = jnp.linalg.eigh(scores.T @ gram_scores)
         lengths = jnp.sqrt(jnp.abs(variances))[:, None, :]
         to_basis = jnp.where(_significant(variances)[:, None, :], axes / lengths, 0)
         mixing = to_basis @ _polar_factor((cores @ (to_basis * lengths**2)).mT)
         return scores @ mixing, (gram_scores @ mixing).mT
+
+    def _times(self, block: Float[Array, "columns width"]) -> Float[Array, "slices columns width"]:
+        # This product is most of an iteration, and is quickest on the CPU as one flat matrix
+        # times a block that fills whole vector registers.
+        columns, width = block.shape
+        product = self.values.reshape(-1, columns) @ jnp.pad(block, ((0, 0), (0, -width % 4)))
+        return product[:, :width].reshape(-1, columns, width)
 
 
 Stack = DirectStack | GramStack
