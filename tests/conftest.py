@@ -1,0 +1,143 @@
+"""Four virtual devices, strict broadcasting, checked shapes, and small simulated datasets."""
+
+import csv
+import os
+import wave
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from jaxtyping import install_import_hook
+from PIL import Image
+
+jax.config.update("jax_num_cpu_devices", 4)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+CHECKED = ["ordinal", "models", "parafac2", "features", "training.estimator", "data.walkers"]
+install_import_hook([f"odr_jax.{name}" for name in CHECKED], "beartype.beartype")
+
+import odr_jax  # noqa: E402
+from odr_jax import cli  # noqa: E402
+from odr_jax.configuration.loading import overridden  # noqa: E402
+
+TINY = {
+    "data.image_size": "16,12",
+    "network.filters": "4,4,8",
+    "network.kernel_sizes": "3,3,3",
+    "network.hidden": "16",
+    "network.fast": "false",
+    "optimizer.schedule": "constant",
+    "train.epochs": "2",
+    "train.batch_size": "10",
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_caches(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    os.environ["ODR_CACHE"] = str(folder)
+    jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not Path(os.environ.get("ODR_DATA", "/nowhere")).is_dir():
+        pytest.skip("needs real data: set ODR_DATA to its folder")
+    return Path(os.environ["ODR_DATA"])
+
+
+@pytest.fixture(scope="session")
+def walkers(tmp_path_factory):
+    """60 simulated walkers in the OULP-Age layout. Copy the folder before changing it."""
+    folder = tmp_path_factory.mktemp("simulated") / "walkers"
+    assert cli.main(["simulate", str(folder), "--subjects=60"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_flags(walkers):
+    """Arguments of `odr train` for a network that trains in a moment."""
+    fields = TINY | {"data.path": walkers}
+    return ["--config=gait_demo", *(f"--config.{name}={value}" for name, value in fields.items())]
+
+
+@pytest.fixture(scope="session")
+def tiny(walkers):
+    """Makes that config, with changes such as train__epochs=3."""
+
+    def make(**changes):
+        fields = {name.replace("__", "."): str(value) for name, value in changes.items()}
+        return overridden(odr_jax.config("gait_demo"), TINY | {"data.path": str(walkers)} | fields)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny, tmp_path_factory):
+    """A finished run. Copy the folder before changing it."""
+    return odr_jax.train(tiny(), tmp_path_factory.mktemp("runs") / "tiny").folder
+
+
+@pytest.fixture(scope="session")
+def people(tmp_path_factory):
+    """A manifest of 24 simulated people: stripes and hums that follow their age and gender."""
+    folder, random = tmp_path_factory.mktemp("people"), np.random.default_rng(0)
+    lines = ["id,subject,age,gender,face,speech,quality"]
+    for number in range(48):
+        person = number // 2
+        group, male = person % 3, person % 2
+        y, x = np.mgrid[:60, :60]
+        face = 128 + 50 * np.sin((0.4 + 0.4 * group) * x) + 40 * male * np.sin(0.9 * y)
+        face += random.normal(0, 15, face.shape)
+        Image.fromarray(face.clip(0, 255).astype(np.uint8)).save(folder / f"{number}.png")
+        time = np.arange(12000) / 16000
+        voice = np.sin(2 * np.pi * (220 - 100 * male) * time) + np.sin(
+            2 * np.pi * 700 * (group + 1) * time
+        )
+        voice = voice * (1 + np.sin(2 * np.pi * 4 * time)) + random.normal(0, 0.1, len(time))
+        with wave.open(str(folder / f"{number}.wav"), "wb") as file:
+            file.setparams((1, 2, 16000, 0, "NONE", ""))
+            file.writeframes((voice * 5000).astype("<i2").tobytes())
+        age, gender, quality = 10 + 20 * group + person % 5, "FM"[male], ["low", "high"][number % 2]
+        lines.append(f"s{number},p{person},{age},{gender},{number}.png,{number}.wav,{quality}")
+    (folder / "people.csv").write_text("\n".join(lines) + "\n")
+    return folder / "people.csv"
+
+
+@pytest.fixture(scope="session")
+def fusion(people):
+    """Makes a quick PARAFAC2 config for those people, with changes such as method="svm"."""
+
+    def make(**changes):
+        quick = {"data.path": people, "data.age_intervals": "20,40", "protocol.name": "k_fold"}
+        fields = (
+            quick | {"protocol.folds": 3} | {n.replace("__", "."): v for n, v in changes.items()}
+        )
+        return overridden(
+            odr_jax.config("bimodal_parafac2"), {n: str(v) for n, v in fields.items()}
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def fusion_run(fusion, tmp_path_factory):
+    return odr_jax.train(fusion(), tmp_path_factory.mktemp("runs") / "fusion").folder
+
+
+@pytest.fixture
+def odr(capsys):
+    """Runs a command in this process, and returns its status, output and messages."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = cli.main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def read_rows():
+    return lambda path: list(csv.DictReader(Path(path).read_text("utf-8").splitlines()))

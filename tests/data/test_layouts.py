@@ -1,0 +1,140 @@
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow_datasets as tfds
+
+import odr_jax
+from odr_jax import InputError
+from odr_jax.data import layouts
+from odr_jax.data.labels import Labels
+
+
+def read(folder, layout, files=()):
+    for name in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(files[name] if isinstance(files, dict) else "")
+    return layouts.read(folder, layout, Labels())
+
+
+def test_oulp_age_matches_ids_as_numbers(tmp_path):
+    files = {
+        "GEI/00016588.png": "",
+        "GEI/00000007.png": "",
+        "GEI_IDList_train.txt": "16588\r\n",
+        "GEI_IDList_test.txt": "00000007\r\n8\r\n",
+        "Age_gender_info.csv": "ID,Age,Gender\r\n7,90,F\r\n00016588,2,M\r\n",
+    }
+    dataset = read(tmp_path, "oulp_age", files)
+    assert [(s.inputs["gei"].name, s.age, s.gender, s.split) for s in dataset.samples] == [
+        ("00016588.png", 2, "male", "train"),
+        ("00000007.png", 90, "female", "test"),
+    ]
+    assert dataset.problems == [
+        "GEI_IDList_test.txt: ID 00000008 has no row in Age_gender_info.csv."
+    ]
+    assert not dataset.simulated
+
+
+def test_utkface_trusts_only_the_age_of_a_name_with_a_field_missing(tmp_path):
+    names = ["1_0_2_2016.jpg.chip.jpg", "24_1_1_2017 .jpg.chip.jpg", "61_1_2017.jpg.chip.jpg"]
+    dataset = read(tmp_path, "utkface", [*names, "._1_0_2_2016.jpg", "Thumbs.db"])
+    assert [(s.age, s.gender) for s in dataset.samples] == [(1, "male"), (24, "female"), (61, None)]
+
+
+def test_fgnet_ignores_letter_case(tmp_path):
+    files = ["images/001A02.JPG", "images/001A43b.JPG", "points/001a43b.pts"]
+    first, second = read(tmp_path, "fgnet", files).samples
+    assert (first.subject, first.age, first.landmarks) == ("001", 2, None)
+    assert (second.subject, second.age, second.landmarks) == ("001", 43, tmp_path / files[2])
+
+
+def test_kaldi_finds_the_corpus_root_and_runs_no_command(tmp_path):
+    files = {
+        "../WAVE/a b.wav": "",
+        "wav.scp": f"u1\tWAVE/a b.wav\r\nu2 touch {tmp_path / 'ran'} |\n",
+        "utt2spk": "u1 s1\nu2 s1\n",
+        "spk2age": "s1\t37\n",
+        "spk2gender": "s1 f\n",
+    }
+    (tmp_path / "train").mkdir()
+    dataset = read(tmp_path / "train", "kaldi", files)
+    (sample,) = dataset.samples
+    assert (sample.inputs["speech"], sample.age, sample.gender) == (
+        tmp_path / "WAVE/a b.wav",
+        37,
+        "female",
+    )
+    assert "shell command" in dataset.problems[0]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_folder_in_another_layout_is_named(tmp_path):
+    with pytest.raises(InputError, match="not in the OULP-Age layout"):
+        read(tmp_path, "oulp_age")
+    with pytest.raises(InputError, match="Did you mean utkface"):
+        read(tmp_path, "utk_face")
+
+
+@pytest.mark.parametrize(
+    ("folder", "layout", "count", "subjects"),
+    [
+        ("utkface", "utkface", 9951, 9951),
+        ("fgnet", "fgnet", 1002, 82),
+        ("speechocean762/train", "kaldi", 250, 125),
+        ("crema_d/manifest.csv", "manifest", 182, 91),
+    ],
+)
+def test_real_datasets(real_data, folder, layout, count, subjects):
+    dataset = read(real_data / folder, layout)
+    assert not dataset.problems
+    assert (len(dataset.samples), len({s.subject for s in dataset.samples})) == (count, subjects)
+    assert all(path.is_file() for s in dataset.samples for path in s.inputs.values())
+
+
+class OwnWalkers(tfds.core.GeneratorBasedBuilder):
+    VERSION = tfds.core.Version("1.0.0")
+
+    def _info(self):
+        features = {
+            "image": tfds.features.Tensor(shape=(128, 88, 1), dtype=np.uint8, encoding="bytes"),
+            "age": np.int64,
+            "subject": tfds.features.Text(),
+            "gender": tfds.features.ClassLabel(names=["male", "female"]),
+        }
+        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
+
+    def _split_generators(self, dl_manager):
+        return {
+            "train": self._generate_examples(range(20)),
+            "test": self._generate_examples(range(20, 26)),
+        }
+
+    def _generate_examples(self, numbers):
+        for n in numbers:
+            image = np.random.default_rng(n).integers(0, 256, (128, 88, 1), np.uint8)
+            yield n, {"image": image, "age": 20 + n, "subject": f"p{n}", "gender": n % 2}
+
+
+def test_a_users_own_tfds_dataset_trains(tiny, tmp_path, read_rows):
+    builder = OwnWalkers(data_dir=tmp_path, file_format="array_record")
+    builder.download_and_prepare(
+        download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+    )
+    odr_jax.train(tiny(data__layout="tfds", data__path=builder.data_dir), tmp_path / "run")
+    rows = {
+        (r["subject"], r["age"], r["gender"]) for r in read_rows(tmp_path / "run/predictions.csv")
+    }
+    assert rows == {(f"p{n}", str(20 + n), ["male", "female"][n % 2]) for n in range(20, 26)}
+
+
+def test_preparation_needs_no_network_and_leaves_the_data_alone(
+    tiny, walkers, tmp_path, monkeypatch
+):
+    data = shutil.copytree(walkers, tmp_path / "data")
+    before, attempts = sorted(data.rglob("*")), []
+    monkeypatch.setenv("ODR_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("socket.getaddrinfo", lambda *address, **_: attempts.append(address))
+    odr_jax.train(tiny(data__path=data), tmp_path / "run")
+    assert list((tmp_path / "cache").rglob("*.array_record-*"))
+    assert (attempts, sorted(data.rglob("*"))) == ([], before)

@@ -1,0 +1,99 @@
+import pytest
+
+from odr_jax import InputError
+from odr_jax.data import layouts, selection
+from odr_jax.data.labels import Labels
+
+CLEAN = "subject,age,gender,face\nZoë,24.5,female,a/é.png\n007,3,male,a/2.png\n"
+
+
+def read(tmp_path, content, encoding="utf-8", **labels):
+    (tmp_path / "labels.csv").write_bytes(content.encode(encoding))
+    return layouts.read(tmp_path / "labels.csv", "manifest", Labels(**labels))
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        (CLEAN, "utf-8"),
+        (CLEAN, "utf-8-sig"),
+        (CLEAN, "cp1252"),
+        (CLEAN.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
+        (CLEAN.replace("\n", "\r"), "utf-8"),
+        ("sep=;\n" + CLEAN.replace(",", ";").replace("24.5", "24,5"), "utf-8"),
+        ("Face\nStudy of 2021,,,\n\n" + CLEAN.replace("\n", "\n,,,\n"), "utf-8"),
+        (CLEAN.replace("age,gender", " Age ,Sex").replace("a/", "a\\"), "utf-8"),
+        (CLEAN.replace("female", "Woman").replace(",male", ", M "), "utf-8"),
+        (CLEAN.replace("24.5", ' "24,5"').replace("\n", ",,\n"), "utf-8"),
+    ],
+)
+def test_every_way_of_saving_gives_the_clean_result(tmp_path, content, encoding):
+    dataset = read(tmp_path, content, encoding)
+    assert [(s.subject, s.age, s.gender, s.inputs["face"]) for s in dataset.samples] == [
+        ("Zoë", 24.5, "female", tmp_path / "a" / "é.png"),
+        ("007", 3, "male", tmp_path / "a" / "2.png"),
+    ]
+    assert not dataset.problems
+
+
+def test_subjects_stay_text(tmp_path):
+    dataset = read(tmp_path, "subject,age,gei\n007,1,a\n7,2,b\nNA,3,c\n")
+    assert [sample.subject for sample in dataset.samples] == ["007", "7", "NA"]
+
+
+def test_numbered_genders_must_be_explained(tmp_path):
+    content = "age,gender,gei\n1,0,a\n2,1.0,b\n"
+    assert "ambiguous" in read(tmp_path, content).problems[0]
+    explained = read(tmp_path, content, gender_codes="0=male,1=female")
+    assert [sample.gender for sample in explained.samples] == ["male", "female"]
+
+
+def test_rows_without_an_age_or_a_picture_are_counted(tmp_path, walkers):
+    a, b, c, d = sorted(walkers.glob("GEI/*"))[:4]
+    dataset = read(tmp_path, f"age,gei\n-,{a}\n,{b}\nNA,{c}\n5,{d}\n6,\n")
+    selection.select_labelled(dataset, ["gei"], ["gei"])
+    assert (len(dataset.samples), dataset.left_out) == (1, {"no age": 3, "no gei": 1})
+
+
+def test_one_error_lists_every_faulty_row(tmp_path, walkers):
+    good = walkers / "GEI" / "00000001.png"
+    (tmp_path / "cut.png").write_bytes(good.read_bytes()[:300])
+    rows = [
+        f"a,-3,{good}",
+        f"b,350,{good}",
+        f"c,4o,{good}",
+        "d,5,gone.png",
+        "e,5,cut.png",
+        f"a,5,{good}",
+    ]
+    dataset = read(tmp_path, "\n".join(["id,age,gei", *rows]))
+    with pytest.raises(InputError, match="6 problems") as error:
+        selection.select_labelled(dataset, ["gei"], ["gei"])
+    for line, cause in enumerate(
+        ["between", "between", "not a number", "exist", "be read", "repeated"], 2
+    ):
+        assert any(
+            f"line {line}:" in text and cause in text for text in str(error.value).split("\n")
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("age,photo\n3,a.png\n", "no column named gei or face or speech"),
+        ("years,gei\n3,a.png\n", "no age column"),
+        ("gei,age\na.png,24,5\n", "line 2: more cells"),
+        ("gei,age,Age\na.png,2,3\n", "more than one column for age"),
+        ('gei,age\n"a.png,2\nb.png,3\n', "line 2.*quotes"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_with_its_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content)
+
+
+def test_channels(tmp_path):
+    dataset = read(tmp_path, "speech,age,channel\nx.sph,30,A\nx.sph,40,1\nx.sph,50,both\n")
+    assert [sample.channel for sample in dataset.samples] == [0, 1, None]
+    assert len({sample.id for sample in dataset.samples}) == 3
+    assert 'channel "both"' in dataset.problems[0]

@@ -1,0 +1,94 @@
+import numpy as np
+import pillow_heif
+import pytest
+from PIL import Image
+
+from odr_jax import InputError, features
+from odr_jax.data import walkers
+from odr_jax.data.digests import sample_digests
+from odr_jax.data.image_format import ImageFormat
+from odr_jax.data.landmarks import read_eyes
+from odr_jax.data.prepared import PreparedPictures
+from odr_jax.data.samples import Sample
+from odr_jax.data.screening import looks_like_gei
+
+GEI = next(walkers.simulate(1, seed=0)).gei
+GAIT, FACES = ImageFormat("gei", 128, 88, 1), ImageFormat("face", 32, 24, 3)
+PHOTO = Image.fromarray(
+    np.kron(
+        [[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [99, 99, 99]]], np.ones((64, 48, 1))
+    ).astype(np.uint8)
+)
+
+
+def load(image_format, source):
+    return image_format.load(Sample("x", {image_format.modality: source})).pixels.squeeze()
+
+
+@pytest.mark.parametrize("kind", ["P.png", "RGB.png", "RGBA.png", "LA.png", "L.bmp", "L.tif"])
+def test_a_gei_in_any_mode_is_the_grey_one(tmp_path, kind):
+    Image.fromarray(GEI).convert(kind.partition(".")[0]).save(tmp_path / kind)
+    np.testing.assert_array_equal(load(GAIT, tmp_path / kind), GEI)
+
+
+@pytest.mark.parametrize("factor", [1, 256, 257])
+def test_a_16_bit_gei_is_the_8_bit_one(tmp_path, factor):
+    Image.fromarray(GEI.astype(np.uint16) * factor).save(tmp_path / "deep.png")
+    np.testing.assert_array_equal(load(GAIT, tmp_path / "deep.png"), GEI)
+
+
+@pytest.mark.parametrize("pixels", [GEI / 255, GEI.astype(float), GEI.astype(int), GEI[..., None]])
+def test_arrays_of_any_type(pixels):
+    np.testing.assert_array_equal(load(GAIT, pixels), GEI)
+
+
+def test_a_wider_or_narrower_gei_is_not_stretched():
+    np.testing.assert_array_equal(load(GAIT, np.pad(GEI, [(0, 0), (20, 20)])), GEI)
+    np.testing.assert_array_equal(load(GAIT, GEI[:, 4:-4]), np.pad(GEI[:, 4:-4], [(0, 0), (4, 4)]))
+
+
+def test_phone_and_print_photos_are_the_upright_rgb_one(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    PHOTO.rotate(90, expand=True).save(tmp_path / "turned.jpg", exif=exif, quality=95)
+    PHOTO.convert("CMYK").save(tmp_path / "cmyk.jpg", quality=95)
+    pillow_heif.from_pillow(PHOTO).save(tmp_path / "phone.heic", quality=90)
+    for path in tmp_path.iterdir():
+        assert np.abs(load(FACES, path).astype(int) - load(FACES, PHOTO)).mean() < 3, path.name
+
+
+def test_prepared_pictures_come_back_in_any_order():
+    pixels = np.random.default_rng(0).integers(0, 256, (300, 8, 8, 1), np.uint8)
+    samples = [Sample(str(place), {"gei": image}) for place, image in enumerate(pixels)]
+    for sample in samples:
+        sample.digests = sample_digests(sample)
+    order = np.random.default_rng(1).permutation(300)
+    np.testing.assert_array_equal(
+        PreparedPictures(samples, ImageFormat("gei", 8, 8, 1))[order], pixels[order]
+    )
+
+
+def write_points(path, points):
+    path.write_text("version: 1\r\n{\r\n" + "".join(f"{x} {y}\r\n" for x, y in points) + "}\r\n")
+    return path
+
+
+def test_the_two_orders_of_68_landmarks_are_told_apart(tmp_path):
+    fgnet, ibug = np.zeros((2, 68, 2))
+    fgnet[27:32], fgnet[32:37] = (30, 40), (70, 42)
+    ibug[27:31], ibug[31:36], ibug[36:42], ibug[42:48] = (50, 50), (50, 65), (30, 40), (70, 42)
+    for points in (fgnet, ibug, [(70, 42), (30, 40)]):
+        assert read_eyes(write_points(tmp_path / "a.pts", points)).tolist() == [[30, 40], [70, 42]]
+    with pytest.raises(InputError, match="holds 3 points"):
+        read_eyes(write_points(tmp_path / "a.pts", ibug[:3]))
+
+
+def test_real_geis_pass_the_screen_and_real_faces_do_not(real_data):
+    for sequence in sorted(real_data.glob("casia_a/*/*"))[::6]:
+        frames = [np.asarray(Image.open(f).convert("L")) for f in sorted(sequence.glob("*.png"))]
+        assert looks_like_gei(load(GAIT, features.gei(frames))[..., None])
+    faces = [
+        *sorted(real_data.glob("utkface/*"))[::20],
+        *sorted(real_data.glob("fgnet/images/*"))[::5],
+    ]
+    assert not any(looks_like_gei(load(GAIT, path)[..., None]) for path in faces)

@@ -1,0 +1,222 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import filelock
+import numpy as np
+import pytest
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import odr_jax
+from odr_jax import DivergedError, InputError
+from odr_jax.training.monitor import Monitor
+
+LAUNCH = [sys.executable, Path(__file__).parents[2] / "launch.py"]
+
+
+def weights(run):
+    with np.load(run / "model" / "arrays.npz") as arrays:
+        return {name: array.tobytes() for name, array in arrays.items()}
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_metrics_follow_from_the_predictions(tiny_run, read_rows, walkers):
+    rows, metrics = (
+        read_rows(tiny_run / "predictions.csv"),
+        json.loads((tiny_run / "metrics.json").read_text()),
+    )
+    assert [row["id"] for row in rows] == (walkers / "GEI_IDList_test.txt").read_text().split()
+    ages, predicted = (
+        np.array([float(r[name]) for r in rows]) for name in ("age", "predicted_age")
+    )
+    median = np.median([int(row["Age"]) for row in read_rows(walkers / "Age_gender_info.csv")[::2]])
+    assert metrics["count"] == 30
+    assert metrics["mae"] == pytest.approx(np.abs(ages - predicted).mean())
+    assert metrics["cs5"] == pytest.approx(np.mean(np.abs(ages - predicted) <= 5))
+    assert metrics["baseline_mae"] == pytest.approx(np.abs(ages - median).mean())
+    assert metrics["gender_accuracy"] == np.mean(
+        [r["gender"] == r["predicted_gender"] for r in rows]
+    )
+    assert metrics["simulated"]
+    assert "simulated" in (tiny_run / "report.html").read_text("utf-8")
+
+
+def test_tensorboard_reads_the_log(tiny_run):
+    log = EventAccumulator(str(tiny_run / "tensorboard")).Reload()
+    history = json.loads((tiny_run / "metrics.json").read_text())["history"]
+    logged = [event.value for event in log.Scalars("validation_mae")]
+    assert logged == pytest.approx([epoch["validation_mae"] for epoch in history])
+
+
+def test_a_small_network_learns_age_and_gender(tiny, tmp_path):
+    config = tiny(
+        data__path="none",
+        data__simulated_subjects=700,
+        data__image_size="32,22",
+        network__filters="8,16,16",
+        network__hidden=64,
+        optimizer__schedule="one_cycle",
+        optimizer__learning_rate=5e-3,
+        train__epochs=15,
+        train__batch_size=16,
+    )
+    metrics = odr_jax.train(config, tmp_path).metrics
+    assert metrics["mae"] < 0.7 * metrics["baseline_mae"]
+    assert metrics["gender_accuracy"] > 0.7
+
+
+def test_the_model_is_that_of_the_best_validation_epoch(tiny, tmp_path, read_rows, walkers):
+    config = tiny(train__epochs=8, optimizer__learning_rate=0.03, protocol__validation_fraction=0.3)
+    errors = [
+        epoch["validation_mae"] for epoch in odr_jax.train(config, tmp_path).metrics["history"]
+    ]
+    ids = [row["id"] for row in read_rows(tmp_path / "split.csv") if row["split"] == "validation"]
+    ages = {int(row["ID"]): int(row["Age"]) for row in read_rows(walkers / "Age_gender_info.csv")}
+    predicted = odr_jax.load(tmp_path).predict([walkers / "GEI" / f"{i}.png" for i in ids]).age
+    assert len(set(errors)) > 1
+    assert np.abs(predicted - [ages[int(i)] for i in ids]).mean() == pytest.approx(min(errors))
+
+
+@pytest.mark.parametrize("parallel", ["jit", "pmap"])
+def test_an_interrupted_run_equals_an_unbroken_one(tiny, tmp_path, monkeypatch, parallel):
+    config = tiny(train__parallel=parallel, augment__shift=0.1, train__epochs=3)
+    unbroken = odr_jax.train(config, tmp_path / "unbroken")
+    with monkeypatch.context() as patch:
+        patch.setattr(Monitor, "epoch_done", lambda *_: signal.raise_signal(signal.SIGTERM))
+        with pytest.raises(KeyboardInterrupt, match="Saved step 4"):  # in mid-epoch
+            odr_jax.train(config, tmp_path / "broken")
+    resumed = odr_jax.train(config, tmp_path / "broken")
+    assert weights(resumed.folder) == weights(unbroken.folder)
+    losses = [[epoch["loss"] for epoch in run.metrics["history"]] for run in (resumed, unbroken)]
+    assert losses[0] == losses[1]
+
+
+def test_a_killed_process_resumes_bit_for_bit(tiny_flags, tmp_path):
+    flags = [*tiny_flags, "--config.train.epochs=12", "--config.network.fast=true"]
+    command = [*LAUNCH, "train", *flags, "--config.train.checkpoint_seconds=0", "--workdir"]
+    subprocess.run([*command, tmp_path / "unbroken"], check=True)
+    with subprocess.Popen([*command, tmp_path / "killed"]) as process:
+        saved = (tmp_path / "killed" / "checkpoints").glob
+        while process.poll() is None and not (list(saved("[5-9]")) or list(saved("[1-3][0-9]"))):
+            time.sleep(0.01)
+        process.kill()
+    assert not (tmp_path / "killed" / "metrics.json").exists()
+    again = subprocess.run([*command, tmp_path / "killed"], check=True, capture_output=True)
+    assert b"Resuming from step" in again.stderr
+    assert weights(tmp_path / "killed") == weights(tmp_path / "unbroken")
+
+
+def test_more_epochs_continue_a_run(tiny, tiny_run, tmp_path):
+    shutil.copytree(tiny_run, tmp_path / "continued")
+    for name in ("continued", "unbroken"):
+        odr_jax.train(tiny(train__epochs=3), tmp_path / name)
+    assert weights(tmp_path / "continued") == weights(tmp_path / "unbroken")
+
+
+def test_a_run_moves_to_another_device_count(tiny_flags, tiny_run, tmp_path, read_rows, walkers):
+    moved = shutil.copytree(tiny_run, tmp_path / "moved")
+    options = {"env": os.environ | {"JAX_NUM_CPU_DEVICES": "1"}, "cwd": tmp_path, "check": True}
+    subprocess.run([*LAUNCH, "predict", "moved", walkers / "GEI", "--out=one.csv"], **options)
+    on_one = [row["predicted_age"] for row in read_rows(tmp_path / "one.csv")[1::2]]
+    assert on_one == [row["predicted_age"] for row in read_rows(tiny_run / "predictions.csv")]
+    longer = ["train", *tiny_flags, "--config.train.epochs=3", "--workdir=moved"]
+    messages = subprocess.run([*LAUNCH, *longer], capture_output=True, **options).stderr
+    assert b"Resuming from step 6" in messages
+    assert len(json.loads((moved / "metrics.json").read_text())["history"]) == 3
+
+
+def test_a_finished_run_is_left_alone(tiny, tiny_run):
+    before = snapshot(tiny_run)
+    assert odr_jax.train(tiny(), tiny_run).metrics["count"] == 30
+    assert snapshot(tiny_run) == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"seed": 1}, "seed was 0 and is now 1"),
+        ({"train__epochs": 1}, "train.epochs was 2 and is now 1"),
+    ],
+)
+def test_another_config_is_refused(tiny, tiny_run, changes, message):
+    before = snapshot(tiny_run)
+    with pytest.raises(InputError, match=message):
+        odr_jax.train(tiny(**changes), tiny_run)
+    assert snapshot(tiny_run) == before
+
+
+def test_a_one_cycle_run_cannot_be_made_longer(tiny, tmp_path):
+    odr_jax.train(tiny(optimizer__schedule="one_cycle"), tmp_path)
+    with pytest.raises(InputError, match="constant learning rate"):
+        odr_jax.train(tiny(optimizer__schedule="one_cycle", train__epochs=3), tmp_path)
+
+
+def test_changed_data_is_refused_by_the_old_run_and_used_by_a_new_one(
+    tiny, tiny_run, walkers, tmp_path, read_rows
+):
+    data = shutil.copytree(walkers, tmp_path / "data")
+    assert odr_jax.train(tiny(data__path=data), tiny_run).metrics["count"] == 30  # only moved
+
+    picture = data / "GEI" / "00000001.png"
+    Image.open(picture).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(picture)
+    with pytest.raises(InputError, match="other data: it differs in its files"):
+        odr_jax.train(tiny(data__path=data), tiny_run)
+
+    lines = (data / "Age_gender_info.csv").read_text().splitlines()
+    (data / "Age_gender_info.csv").write_text("\n".join([*lines[:2], "2,120,F", *lines[3:]]))
+    run = odr_jax.train(tiny(data__path=data), tmp_path / "run")
+    assert weights(run.folder) != weights(tiny_run)
+    assert read_rows(run.folder / "predictions.csv")[0]["age"] == "120"
+    assert run.metrics["by_age"]["120-129"]["mae"] > 30  # above the scale, yet counted in full
+
+
+def test_other_peoples_files_are_not_overwritten(tiny, tmp_path):
+    (tmp_path / "metrics.json").write_text("mine")
+    with pytest.raises(InputError, match="is not a run"):
+        odr_jax.train(tiny(), tmp_path)
+
+
+def test_a_second_process_is_refused(tiny, tmp_path):
+    with filelock.FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="Another process"):
+        odr_jax.train(tiny(), tmp_path)
+
+
+def test_divergence_stops_the_run_and_keeps_the_last_checkpoint(tiny, tmp_path):
+    config = tiny(optimizer__learning_rate=1e30, train__checkpoint_seconds=0)
+    with pytest.raises(DivergedError, match="The checkpoint of step 1 stays"):
+        odr_jax.train(config, tmp_path)
+    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["1"]
+    assert not (tmp_path / "model").exists()
+
+
+def test_a_batch_larger_than_the_data_is_the_whole_data(tiny, tmp_path):
+    for size in (27, 1000):
+        odr_jax.train(tiny(train__batch_size=size), tmp_path / str(size))
+    assert weights(tmp_path / "27") == weights(tmp_path / "1000")
+
+
+def test_without_gender_labels_no_gender_is_invented(tiny, walkers, tmp_path):
+    rows = (f"{path},{20 + number}" for number, path in enumerate(sorted(walkers.glob("GEI/*"))))
+    (tmp_path / "ages.csv").write_text("\n".join(["gei,age", *rows]))
+    with pytest.raises(InputError, match="one_row_per_subject"):
+        odr_jax.train(tiny(data__path=tmp_path / "ages.csv"), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+    config = tiny(data__path=tmp_path / "ages.csv", data__one_row_per_subject=True)
+    assert "gender_accuracy" not in odr_jax.train(config, tmp_path / "run").metrics
+    assert odr_jax.load(tmp_path / "run").predict(walkers / "GEI").gender is None
+
+
+def test_a_newer_format_is_refused(tiny_run, tmp_path):
+    card = shutil.copytree(tiny_run / "model", tmp_path / "model") / "model.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"format_version": 99}))
+    with pytest.raises(InputError, match="format version 99"):
+        odr_jax.load(tmp_path / "model")

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from sklearn.svm import SVC, SVR
+
+from odr_jax import InputError, config
+from odr_jax.methods.intervals import Intervals
+from odr_jax.methods.linear.svm import Standardised, Task
+
+RANDOM = np.random.default_rng(0)
+INPUTS = RANDOM.normal(size=(120, 4)) * [1, 10, 0.1, 3] + 5
+SIGNAL = INPUTS[:, 0] + INPUTS[:, 1] / 10 + RANDOM.normal(0, 0.5, 120)
+TRAIN = np.arange(80)
+SCALED = (INPUTS - INPUTS[TRAIN].mean(axis=0)) / INPUTS[TRAIN].std(axis=0) / 2
+
+
+@pytest.mark.parametrize("classes", [2, 3, 5])
+def test_the_saved_weights_classify_as_libsvm_does(classes):
+    labels = 2.0 * np.digitize(SIGNAL, np.quantile(SIGNAL, np.arange(1, classes) / classes))
+    head = Task(labels, [4.0]).fit(Standardised(INPUTS, TRAIN), {"C": 4.0})
+    expected = SVC(kernel="linear", C=4.0).fit(SCALED[TRAIN], labels[TRAIN]).predict(SCALED)
+    np.testing.assert_array_equal(head(INPUTS), expected)
+
+
+def test_the_saved_weights_regress_as_libsvm_does():
+    settings, mean, spread = {"C": 4.0, "epsilon": 0.1}, SIGNAL[TRAIN].mean(), SIGNAL[TRAIN].std()
+    head = Task(SIGNAL, [4.0], [0.1]).fit(Standardised(INPUTS, TRAIN), settings)
+    machine = SVR(kernel="linear", **settings).fit(SCALED[TRAIN], (SIGNAL[TRAIN] - mean) / spread)
+    np.testing.assert_allclose(head(INPUTS), mean + spread * machine.predict(SCALED), atol=0.01)
+
+
+def test_validation_rejects_a_cost_that_cannot_fit():
+    task = Task(SIGNAL, [1e-6, 4.0], [0.1, 5.0])
+    assert task.choose(Standardised(INPUTS, TRAIN), np.arange(80, 120)) == {
+        "C": 4.0,
+        "epsilon": 0.1,
+    }
+
+
+def test_intervals_have_equal_counts_unless_the_config_cuts_them():
+    data, ages = config().data, np.arange(70.0)
+    assert np.bincount(Intervals.fit(ages, data).index(ages)).tolist() == [10] * 7
+    data.age_intervals = (10, 20, 30)
+    np.testing.assert_array_equal(
+        Intervals.fit(np.array([2.0, 4, 20]), data).years, [3, np.nan, 20, np.nan]
+    )
+    with pytest.raises(InputError, match="fall in one interval"):
+        Intervals.fit(np.array([31.0, 50]), data)
