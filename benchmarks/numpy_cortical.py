@@ -11,7 +11,7 @@ from scipy.fft import next_fast_len
 from scipy.signal import resample_poly
 
 RATE, HOP = 22_050, 128
-FLOOR = 1e-4
+FLOOR = 1e-3 * (1 + (44.9 * 2 ** (np.arange(128, dtype=np.float32) / 16) / 4000) ** 8)
 
 
 def cortical(samples: Float[np.ndarray, " t"], sample_rate: int) -> Float[np.ndarray, " 7680"]:
@@ -32,7 +32,7 @@ def cortical(samples: Float[np.ndarray, " t"], sample_rate: int) -> Float[np.nda
 
 def power_spectrogram(wave: Float[np.ndarray, " t"]) -> Float[np.ndarray, "frames 128"]:
     padded = np.pad(wave.astype(np.float32), 88 * HOP)
-    centres = np.arange(44 * HOP, len(padded) - 44 * HOP + 1, HOP)
+    centres = np.arange(44 * HOP, len(padded) - 44 * HOP, HOP)
     octaves = []
     for octave, stride in enumerate((128, 128, 128, 128, 128, 64, 32, 16)):
         frequencies = 44.9 * 2 ** (octave + np.arange(16) / 16)

@@ -1,5 +1,8 @@
 """Biologically inspired features (BIF) of a face (Guo et al., CVPR 2009)."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +10,7 @@ from jaxtyping import Array, Float, Float32
 from numpy.typing import ArrayLike
 
 from odr_jax.errors import InputError
-from odr_jax.features.gabor import ORIENTATIONS, SIDE, cosine_spectrum, gabor_responses, sandwich
+from odr_jax.features.gabor import ORIENTATIONS, SIDE, band_response, cosine_spectrum, sandwich
 
 BIF_SHAPE = (SIDE, SIDE)
 
@@ -35,11 +38,12 @@ def bif(images: ArrayLike | Array) -> Float32[Array, "n 13188"]:
         )
     if not jnp.issubdtype(batch.dtype, jnp.floating):
         raise InputError(f"BIF takes pixels in 0..1, not {batch.dtype}. Divide them by 255.")
-    if isinstance(batch, jax.core.Tracer):
-        return jax.lax.map(_describe, batch.astype(np.float32))
-    # One image at a time stays in cache, and no program depends on how many there are.
-    with jax.ensure_compile_time_eval():
-        features = [_describe(image) for image in batch.astype(np.float32)]
+    pixels = batch.astype(np.float32)
+    if isinstance(pixels, jax.core.Tracer):
+        return jax.lax.map(_describe, pixels)
+    # One image a core stays in cache, and no program depends on how many images there are.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        features = list(pool.map(lambda image: np.asarray(_describe(image)), pixels))
     return jax.device_put(np.array(features, np.float32).reshape(-1, _LENGTH))
 
 
@@ -48,8 +52,7 @@ def _describe(image: Float32[Array, "60 60"]) -> Float32[Array, " 13188"]:
     spectrum = cosine_spectrum(image)
     bands = []
     for band, cell in enumerate(_CELLS):
-        finer, coarser = (gabor_responses(spectrum, 2 * band + step) for step in (0, 1))
-        deviations = _cell_deviations(jnp.maximum(finer, coarser), cell)
+        deviations = _cell_deviations(band_response(spectrum, band), cell)
         bands.append(deviations.swapaxes(0, 1).reshape(ORIENTATIONS, -1))
     return jnp.concatenate(bands, axis=1).ravel()
 
@@ -67,10 +70,10 @@ def _cell_deviations(maps: Float[Array, "60 k 60"], cell: int) -> Float[Array, "
     scatter = sandwich(members, (maps - sandwich(members.T, means)) ** 2)
 
     areas = _quarters(jnp.asarray(np.outer(widths, widths)[:, None, :], np.float32))
-    means, scatter, area = _quarters(means), _quarters(scatter), sum(areas)
-    mean = sum(a * m for a, m in zip(areas, means, strict=True)) / area
-    between = sum(a * (m - mean) ** 2 for a, m in zip(areas, means, strict=True))
-    variance = (sum(scatter) + between) / area
+    parts = list(zip(areas, _quarters(means), strict=True))
+    cell_mean = sum(area * mean for area, mean in parts) / sum(areas)
+    between = sum(area * (mean - cell_mean) ** 2 for area, mean in parts)
+    variance = (sum(_quarters(scatter)) + between) / sum(areas)
     # The square root has no gradient at zero.
     return jnp.sqrt(jnp.maximum(variance, np.finfo(np.float32).tiny))
 

@@ -1,5 +1,7 @@
 """The auditory spectrogram: 128 channels, evenly spaced in pitch."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,6 +19,7 @@ _PERIODS = 1 / (2 ** (1 / PER_OCTAVE) - 1)  # in each channel's window: the cons
 _STRIDES = (128, 128, 128, 128, 128, 64, 32, 16)
 _SPAN = 88 * HOP  # samples that one frame depends on: the longest window, and the smoothing
 _BLOCK = 128  # frames
+_NEGLIGIBLE = 1e-8  # share of energy
 
 
 def power_spectrogram(wave: Float32[np.ndarray, " t"]) -> Float32[np.ndarray, "frames 128"]:
@@ -25,7 +28,7 @@ def power_spectrogram(wave: Float32[np.ndarray, " t"]) -> Float32[np.ndarray, "f
     Frame i is centred on sample (i − 44) × 128. A tone of amplitude 1 has power 1 in its channel.
     """
     blocks = [_block_power(block) for block in overlapping_blocks(wave, _BLOCK * HOP, _SPAN)]
-    return np.concatenate(blocks)[: (len(wave) + _SPAN) // HOP + 1]
+    return np.concatenate(blocks)[: math.ceil((len(wave) + _SPAN) / HOP)]
 
 
 @jax.jit
@@ -42,11 +45,7 @@ def _octave_power(
     triangle = np.bartlett(2 * HOP // stride + 1)[1:-1] * stride / HOP
     start = (_SPAN - len(filters)) // 2 - (HOP - stride)
     reach = len(filters) + (_BLOCK + 1) * HOP - 2 * stride
-    # With each stride as a row of channels, the strided filter is a short plain convolution.
-    parts = _correlate(
-        block[start : start + reach].reshape(1, -1, stride),
-        filters.reshape(-1, stride, 2 * PER_OCTAVE),
-    )[0]
+    parts = _strided_filter(block[start : start + reach], filters, stride)
     power = parts[:, :PER_OCTAVE] ** 2 + parts[:, PER_OCTAVE:] ** 2
     return _correlate(power.T[..., None], triangle[:, None, None], HOP // stride)[..., 0].T
 
@@ -54,11 +53,22 @@ def _octave_power(
 def _filters(frequencies: np.ndarray, stride: int) -> np.ndarray:
     """Hann-windowed cosines, then sines, as columns whose length is a multiple of the stride."""
     widths = _PERIODS * SAMPLE_RATE / frequencies
-    length = stride * int(np.ceil((widths.max() + 1) / stride))
+    length = stride * math.ceil((widths.max() + 1) / stride)
     time = np.arange(length)[:, None] - length // 2
     windows = np.cos(np.pi * time / widths) ** 2 * (np.abs(time) < widths / 2)
     filters = 4 / widths * windows * np.exp(2j * np.pi * frequencies * time / SAMPLE_RATE)
     return np.hstack([filters.real, filters.imag])
+
+
+def _strided_filter(
+    wave: Float32[Array, " t"], filters: np.ndarray, stride: int
+) -> Float32[Array, "steps outputs"]:
+    """Within one stride, the filters of an octave are all mixtures of the same few shapes."""
+    pieces = filters.reshape(-1, stride, filters.shape[1])
+    energies, shapes = np.linalg.eigh(np.tensordot(pieces, pieces, ([0, 2], [0, 2])))
+    shapes = shapes[:, energies > _NEGLIGIBLE * energies.max()]
+    amounts = _correlate(wave.reshape(1, -1, stride), shapes[None])
+    return _correlate(amounts, shapes.T @ pieces)[0]
 
 
 def _correlate(
@@ -66,7 +76,7 @@ def _correlate(
 ) -> Float32[Array, "n steps outputs"]:
     return jax.lax.conv_general_dilated(
         signals,
-        filters.astype(np.float32),
+        jnp.asarray(filters, np.float32),
         (stride,),
         "VALID",
         dimension_numbers=("NWC", "WIO", "NWC"),

@@ -15,12 +15,16 @@ _LONGEST_SIDE = 512  # pixels of the copy that is searched
 _MARGIN = 0.15  # of the shorter side: the cascades miss a face that fills the picture
 _FACE_CASCADES = {"frontalface_alt2": 3, "frontalface_default": 6}  # with the votes a face needs
 _FACE_SIZES = (1 / 3, 1 / 12)  # the least, of the shorter side; large faces are quick to find
+_BLACK = 4  # grey level
+_MOST_BLACK = 1 / 3  # share of the pixels
 
 _BOX = 128  # pixels a side of the face in which eyes are sought
 # Where FG-NET's pupils lie in a face's box, as shares of its side.
-_USUAL_EYES = np.array([[0.31, 0.39], [0.69, 0.39]])
+_USUAL_EYES = np.array([[0.305, 0.38], [0.695, 0.38]])
 _EYE_REACH = 0.2  # around the usual place, as a share of the box
-_EYE_BIAS = np.array([[0.0, 0.0], [0.0, 0.0]])  # from the eye cascade's centres to the pupils
+_EYE_BIAS = np.array(
+    [[0.016, -0.002], [0.004, -0.002]]
+)  # from the eye cascade's centres to the pupils
 _EYE_DISTANCES = (0.28, 0.5)  # shares of the box
 _STEEPEST_TILT = np.radians(25)
 
@@ -55,8 +59,11 @@ def detect(image: Image.Image) -> Eyes | None:
         return None
 
     x, y, side = box
-    face = Image.fromarray(pixels[y : y + side, x : x + side])
-    seen = _find_eyes(np.asarray(face.resize((_BOX, _BOX), Image.Resampling.BILINEAR)))
+    crop = Image.fromarray(pixels[y : y + side, x : x + side])
+    seen = _find_eyes(np.asarray(crop.resize((_BOX, _BOX), Image.Resampling.BILINEAR)))
+    # The cascades see faces in GEIs, so on a black background a box alone is not enough.
+    if seen is None and np.mean(np.asarray(grey) <= _BLACK) > _MOST_BLACK:
+        return None
     in_grey = np.array([x, y]) - margin + side * (_USUAL_EYES if seen is None else seen)
     left, right = (in_grey * np.divide(image.size, grey.size) - 0.5).tolist()
     return Eyes(tuple(left), tuple(right), from_box=seen is None)

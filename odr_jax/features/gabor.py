@@ -41,15 +41,19 @@ def cosine_spectrum(image: Float[Array, "60 60"]) -> Float[Array, "60 1 60"]:
     return sandwich(np.linalg.inv(_COSINES), image[:, None, :])
 
 
-def gabor_responses(spectrum: Float[Array, "60 1 60"], scale: int) -> Float[Array, "60 12 60"]:
-    """The image under the filters of one of the 16 scales, as [row, orientation, column]."""
-    even_gains, odd_gains = _gains(scale)
-    even = sandwich(_COSINES, spectrum * even_gains)
-    odd = sandwich(_SINES, spectrum * odd_gains)
+def band_response(spectrum: Float[Array, "60 1 60"], band: int) -> Float[Array, "60 12 60"]:
+    """The greater response to the two filters of a band, as [row, orientation, column]."""
+    even_gains, odd_gains = map(np.hstack, zip(_gains(2 * band), _gains(2 * band + 1), strict=True))
+    evens = jnp.hsplit(sandwich(_COSINES, spectrum * even_gains), 2)
+    odds = jnp.hsplit(sandwich(_SINES, spectrum * odd_gains), 2)
+    return jnp.maximum(*map(_all_orientations, evens, odds))
+
+
+def _all_orientations(
+    even: Float[Array, "60 7 60"], odd: Float[Array, "60 5 60"]
+) -> Float[Array, "60 12 60"]:
     oblique = even[:, 1:-1]
-    return jnp.concatenate(
-        [even[:, :1], oblique + odd, even[:, -1:], (oblique - odd)[:, ::-1]], axis=1
-    )
+    return jnp.hstack([even[:, :1], oblique + odd, even[:, -1:], (oblique - odd)[:, ::-1]])
 
 
 def _gains(scale: int) -> tuple[Float[np.ndarray, "60 7 60"], Float[np.ndarray, "60 5 60"]]:

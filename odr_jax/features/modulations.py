@@ -5,7 +5,7 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex, Float32
+from jaxtyping import Array, Float32
 from numpy.typing import ArrayLike
 from scipy.linalg import circulant
 
@@ -17,13 +17,14 @@ RATES = (2, 4, 8, 16, 32)  # Hz
 SCALES = (0.25, 0.5, 1, 2, 4, 8)  # cycles an octave
 
 _COMPRESSION = 0.1  # the exponent of the magnitude
-_FLOOR = 1e-4  # of the recording's power
+# As a share of the recording's power. It rises past 4 kHz, where codecs and rates cut at will.
+_FLOOR = (1e-3 * (1 + (FREQUENCIES / 4000) ** 8)).astype(np.float32)
 _FRAME_RATE = SAMPLE_RATE / HOP
 _CHANNELS = len(FREQUENCIES)
 # Frames between the outputs of each rate's filter. It is narrow-band, so they vary slowly.
-_STRIDES = dict(zip(RATES, (16, 8, 4, 4, 2), strict=True))
+_STRIDES = dict(zip(RATES, (16, 16, 8, 4, 4), strict=True))
 _CYCLES = 6  # of a rate filter's response are kept
-_BLOCK = 64  # outputs
+_BLOCK = 48  # outputs
 
 
 def cortical(samples: ArrayLike, sample_rate: int) -> Float32[Array, " 7680"]:
@@ -73,11 +74,12 @@ def _block_magnitudes(
 ) -> Float32[Array, "2 128 6"]:
     """Both directions from one real product: they are (a ∓ ib)(c + id), in time and in pitch."""
     with jax.default_matmul_precision("highest"):
-        products = (rate_filters @ block @ scale_filters).reshape(2, _BLOCK, 2, -1)
-    ac, ad, bc, bd = (products[i, :, j] for i in (0, 1) for j in (0, 1))
-    rising = jnp.sqrt((ac + bd) ** 2 + (ad - bc) ** 2).sum(axis=0)
-    falling = jnp.sqrt((ac - bd) ** 2 + (ad + bc) ** 2).sum(axis=0)
-    return jnp.stack([rising, falling]).reshape(2, _CHANNELS, len(SCALES))
+        products = rate_filters @ block @ scale_filters
+        (ac, ad), (bc, bd) = (jnp.hsplit(half, 2) for half in jnp.vsplit(products, 2))
+        rising = jnp.sqrt((ac + bd) ** 2 + (ad - bc) ** 2)
+        falling = jnp.sqrt((ac - bd) ** 2 + (ad + bc) ** 2)
+        ones = jnp.ones(_BLOCK, np.float32)  # on a CPU, a product sums faster than `sum`
+        return jnp.stack([ones @ rising, ones @ falling]).reshape(2, _CHANNELS, len(SCALES))
 
 
 @functools.cache
@@ -85,8 +87,8 @@ def _rate_filters(rate: int) -> Float32[Array, "outputs frames"]:
     """The matrix from a block to the real parts of its outputs, and then the imaginary parts."""
     taps, stride = round(_CYCLES * _FRAME_RATE / rate), _STRIDES[rate]
     u = rate * np.arange(taps) / _FRAME_RATE
-    response = u**2 * np.exp(-3.5 * u) * np.sin(2 * np.pi * u)
-    response = _one_sided(np.fft.rfft(response - response.mean()), taps)
+    impulse = u**2 * np.exp(-3.5 * u) * np.sin(2 * np.pi * u)
+    response = np.fft.ifft(np.fft.rfft(impulse - impulse.mean()), taps)
     # The one-sided response starts before time zero, where the transform wraps it to the end.
     response = np.roll(response, taps // 3) / np.abs(np.fft.fft(response, 64 * taps)).max()
     matrix = circulant(np.pad(response[::-1], (0, _BLOCK * stride))).T[: _BLOCK * stride : stride]
@@ -98,12 +100,7 @@ def _scale_filters() -> Float32[Array, "128 columns"]:
     """The matrix from a frame to the real parts by channel and scale, then the imaginary parts."""
     length = 2 * _CHANNELS  # so that the top channels do not wrap round to the bottom
     ratios = np.fft.rfftfreq(length, 1 / PER_OCTAVE) / np.array(SCALES)[:, None]
-    responses = [_one_sided(gain, length) for gain in ratios**2 * np.exp(1 - ratios**2)]
+    responses = np.fft.ifft(ratios**2 * np.exp(1 - ratios**2), length)  # one-sided
     matrices = [circulant(response).T[:_CHANNELS, :_CHANNELS] for response in responses]
     matrix = np.stack(matrices, axis=-1).reshape(_CHANNELS, -1)
     return jax.device_put(np.hstack([matrix.real, matrix.imag]).astype(np.float32))
-
-
-def _one_sided(gains: np.ndarray, length: int) -> Complex[np.ndarray, " length"]:
-    """The response with these gains at positive frequencies, and none at negative ones."""
-    return np.fft.ifft(gains, length)

@@ -23,7 +23,7 @@ def resample(samples: ArrayLike, sample_rate: int, new_rate: int) -> Float32[np.
 
 
 def mix_noise(
-    samples: ArrayLike, noise: ArrayLike, snr_db: float, offset: int = 0
+    samples: ArrayLike, noise: ArrayLike, snr_db: float | int, offset: int = 0
 ) -> Float32[np.ndarray, " t"]:
     """A recording with noise added, `snr_db` decibels below its mean power.
 
