@@ -81,7 +81,7 @@ def compare_folds(folder: Path, all_folds: bool) -> None:
 
     jax.clear_caches()
     start = time.perf_counter()
-    slices = [parafac2.Gram.of(faces), decades]
+    slices: list[np.ndarray | parafac2.Gram] = [parafac2.Gram.of(faces), decades]
     errors = np.array([parafac2.fit(slices, DECADES, mask=mask).relative_error for mask in masks])
     seconds = time.perf_counter() - start
 

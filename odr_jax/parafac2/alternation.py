@@ -98,7 +98,7 @@ def refine_all(factors: Factors, projected: Float[Array, "slices rank columns"])
     targets = jnp.einsum("nij,nik->jk", projected, Factors(shared, weights, scores).cores)
     scores = _least_squares(scores, targets, weights, shared)
     # Momentum would otherwise pile up in the scale that the three factors can trade freely.
-    shared_norms, score_norms = _column_norms(shared), _column_norms(scores)
+    shared_norms, score_norms = column_norms(shared), column_norms(scores)
     return Factors(
         shared / shared_norms, weights * shared_norms * score_norms, scores / score_norms
     )
@@ -136,6 +136,7 @@ def _least_squares(
     return factor + (targets - factor @ normal) @ jnp.linalg.inv(damped)
 
 
-def _column_norms(matrix: Float[Array, "rows rank"]) -> Float[Array, "1 rank"]:
+def column_norms(matrix: Float[Array, "rows rank"]) -> Float[Array, "1 rank"]:
+    """What to divide by for columns of unit length; a column of zeros stays as it is."""
     norms = jnp.linalg.norm(matrix, axis=0, keepdims=True)
     return jnp.where(norms > 0, norms, 1)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from odr_jax.parafac2.alternation import Factors
+from odr_jax.parafac2.alternation import Factors, column_norms
 from odr_jax.parafac2.stacks import Stack, squared_norm
 
 _SPARE_VECTORS = 5
@@ -54,11 +54,14 @@ def familiar_starts(
 @jax.jit
 def _leading_vectors(
     stacks: Sequence[Stack], block: Float[Array, "columns width"]
-) -> Float[Array, "columns vectors"]:
+) -> Float[Array, "columns width"]:
     """The leading right singular vectors of all slices together, by subspace iteration."""
 
     def power_step(_: int | Array, basis: Array) -> Array:
         image = jnp.stack([stack.gram_times(basis) for stack in stacks]).sum(axis=0)
-        return jnp.linalg.svd(image, full_matrices=False)[0]
+        # An SVD or QR of the tall image would wake LAPACK's threads, which then spin and slow
+        # the loop by half.
+        vectors = image @ jnp.linalg.eigh(image.T @ image)[1][:, ::-1]
+        return vectors / column_norms(vectors)
 
-    return jax.lax.fori_loop(0, _POWER_STEPS, power_step, block[:, : len(block)])
+    return jax.lax.fori_loop(0, _POWER_STEPS, power_step, block)
