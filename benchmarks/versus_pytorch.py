@@ -1,6 +1,6 @@
 """Times GL-CNN's train step and predictor against the same network in PyTorch.
 
-    python -m benchmarks.versus_pytorch [--batch-size=300] [--cpu-devices=1]
+    python -m benchmarks.versus_pytorch [--batch-size=300] [--cpu-devices=1 --stock-malloc]
 
 Both sides start from the same weights and the same uint8 images on the host, and compute in
 float32 on all cores, or on the first GPU if there is one.
@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from benchmarks import timing, torch_glcnn
+from odr_jax.cli.process import keep_freed_memory
 from odr_jax.constants import GEI_SIZE
 from odr_jax.models import GLCNN
 from odr_jax.ordinal import ODL, RankScale
@@ -136,11 +137,18 @@ def parse_options() -> argparse.Namespace:
         default=min(torch.get_num_threads(), 4),
         help="virtual devices: one a core as in `odr` (the default), or 1 as in a notebook",
     )
+    parser.add_argument(
+        "--stock-malloc",
+        action="store_true",
+        help="as in a notebook; by default both sides get the allocator setting that `odr` makes",
+    )
     return parser.parse_args()
 
 
 def main() -> None:
     options = parse_options()
+    if not options.stock_malloc:
+        keep_freed_memory()
     devices, torch_device = choose_devices(options.cpu_devices)
     size = devices.padded(options.batch_size)
     rng = np.random.default_rng(0)

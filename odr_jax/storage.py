@@ -14,10 +14,13 @@ FORMAT_VERSION = 1
 """Of run folders and saved models. Every later release must still open every earlier version."""
 
 
-def cache_folder(name: str) -> Path:
+def cache_root() -> Path:
     """Where work that can be done again is kept."""
-    root = os.environ.get("ODR_CACHE") or Path.home() / ".cache" / "odr-jax"
-    folder = Path(root).expanduser() / name
+    return Path(os.environ.get("ODR_CACHE") or "~/.cache/odr-jax").expanduser()
+
+
+def cache_folder(name: str) -> Path:
+    folder = cache_root() / name
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -1,17 +1,15 @@
 """The `odr` command. A command imports its work only when it runs, so that help is instant."""
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
 
 from odr_jax.cli import benchmark, compare, evaluate, predict, reproduce, simulate, train
 from odr_jax.cli.options import split_overrides
-from odr_jax.data.streams import usable_cores
+from odr_jax.cli.process import tune_process
 from odr_jax.errors import OdrError
 
 _COMMANDS = (train, evaluate, predict, benchmark, simulate, reproduce, compare)
-_MOST_CPU_DEVICES = 4  # each holds its own copy of the training state
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(others, argparse.Namespace(overrides=overrides))
     if overrides and getattr(options, "config", None) is None:
         parser.error("--config.FIELD=VALUE needs a --config to change")
-    _use_every_core()
+    tune_process()
     try:
         options.run(options)
     except BrokenPipeError:
@@ -45,10 +43,3 @@ def _parser() -> argparse.ArgumentParser:
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     return parser
-
-
-def _use_every_core() -> None:
-    """A virtual CPU device for each core is faster than one device with several threads."""
-    chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if not chosen and "jax" not in sys.modules:
-        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(min(usable_cores(), _MOST_CPU_DEVICES)))

@@ -4,12 +4,10 @@ from odr_jax.features.bio_inspired import BIF_SHAPE, bif
 from odr_jax.features.faces import Eyes, align, detect
 from odr_jax.features.gait_energy import gei
 from odr_jax.features.modulations import cortical
-from odr_jax.features.silhouettes import GEI_SHAPE
 from odr_jax.features.waveforms import mix_noise, resample
 
 __all__ = [
     "BIF_SHAPE",
-    "GEI_SHAPE",
     "Eyes",
     "align",
     "bif",

@@ -5,9 +5,9 @@ from jaxtyping import Bool, UInt8
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from odr_jax.constants import GEI_SIZE
 from odr_jax.errors import InputError
 
-GEI_SHAPE = (128, 88)  # rows, columns
 WHITE = 255
 
 
@@ -39,7 +39,7 @@ def as_masks(frames: ArrayLike) -> Bool[np.ndarray, "t h w"]:
 
 def normalise(body: Bool[np.ndarray, "rows columns"]) -> UInt8[np.ndarray, "128 88"]:
     """A tightly cropped body, scaled to the GEI's height and centred on its median column."""
-    height, width = GEI_SHAPE
+    height, width = GEI_SIZE
     grey = body * np.uint8(WHITE)
     if len(grey) != height:
         size = (max(1, round(grey.shape[1] * height / len(grey))), height)
@@ -49,6 +49,6 @@ def normalise(body: Bool[np.ndarray, "rows columns"]) -> UInt8[np.ndarray, "128 
     shift = width // 2 - int(mass.searchsorted(mass[-1] / 2))
     visible = grey[:, max(0, -shift) : width - shift]
     left = max(0, shift)
-    centred = np.zeros(GEI_SHAPE, np.uint8)
+    centred = np.zeros(GEI_SIZE, np.uint8)
     centred[:, left : left + visible.shape[1]] = visible
     return centred

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from jaxtyping import Bool, Complex
 
-from odr_jax.features import GEI_SHAPE
+from odr_jax.constants import GEI_SIZE
 
 _HALO = (0.001, 0.008)  # statures: the range of background that clings to a whole recording
 _RAGGEDNESS = (0.002, 0.005)  # statures: the range of a recording's boundary noise
@@ -32,7 +32,7 @@ def render(
 
 def _fit_to_frame(points: Complex[np.ndarray, "t points"]) -> Complex[np.ndarray, "t points"]:
     """As column + row × i. Drawing at the height of a GEI spares a resampling of every frame."""
-    height, width = GEI_SHAPE
+    height, width = GEI_SIZE
     top, bottom = points.imag.max(axis=1, keepdims=True), points.imag.min(axis=1, keepdims=True)
     scale = (height + 2 * _OVERSHOOT) / (top - bottom)
     return width / 2 - 1j * _OVERSHOOT - scale * (points - 1j * top)
@@ -46,7 +46,7 @@ def _fill(
     An edge marks each row that it crosses with +1 where the row enters its polygon and -1 where
     it leaves, so a running sum along the row counts the polygons over each pixel.
     """
-    height, width = GEI_SHAPE
+    height, width = GEI_SIZE
     frames, edges = starts.shape
     start, end = starts.ravel(), ends.ravel()
     start_row, end_row = (np.rint(p.imag).astype(int).clip(0, height) for p in (start, end))

@@ -35,7 +35,7 @@ class FusionTables:
         self._modalities = tuple(name for name in (SPEECH, FACE) if name in modalities)
         if not self._modalities:
             raise InputError("The fusion tables need faces or voices.")
-        nearest = {(FACE,): "FG-NET", (SPEECH,): "NIST SRE 2008"}
+        nearest: dict[tuple, str] = {(FACE,): "FG-NET", (SPEECH,): "NIST SRE 2008"}
         self._papers_data = nearest.get(self._modalities, "TCDSA")
 
     def gender(self) -> Table:
