@@ -119,7 +119,7 @@ FIELDS = {
     "parafac2.rankings": Field(tuple, _MODALITIES),
     "parafac2.restarts": Field(0, _number(0, 100)),
     "svm.years": Field("interval", _one_of("interval", "regression")),
-    "svm.costs": Field((0.25, 1.0, 4.0, 16.0, 64.0), _ALL_POSITIVE),
+    "svm.costs": Field((1.0, 4.0, 16.0, 64.0), _ALL_POSITIVE),
     "svm.epsilons": Field((0.1, 0.4), _ALL_POSITIVE),
     "report.group_by": Field(tuple, _NAMES),
 }

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, UInt8
+from PIL import Image, ImageOps
 
 from odr_jax import features
 from odr_jax.constants import GEI_SIZE
@@ -88,8 +89,8 @@ class Extractor:
 
     def _looks(self, samples: Sequence[Sample], check: Callable[[Picture], None]) -> Extracted:
         (decoded,) = decode(samples, self._image_format, len(samples), check)
-        grey = decoded.images[..., 0] / np.float32(255)
-        vectors = np.asarray(features.bif(grey)) if self.modality == FACE else grey
+        grey = decoded.images[..., 0]
+        vectors = _face_vectors(grey) if self.modality == FACE else grey / np.float32(255)
         return Extracted(vectors.reshape(len(samples), -1), decoded.faceless, decoded.problems)
 
     def _voices(self, samples: Sequence[Sample]) -> Extracted:
@@ -107,3 +108,9 @@ class Extractor:
         if not isinstance(sound, Sound):
             raise InputError("speech is a path, or the pair (samples, sample_rate).")
         return self.noise.added_to(sound, sample.digests[SPEECH]) if self.noise else sound
+
+
+def _face_vectors(faces: UInt8[np.ndarray, "n 60 60"]) -> Float[np.ndarray, "n 13188"]:
+    """Equalised first, or the lighting would outweigh the age in the decomposition."""
+    equalised = np.stack([ImageOps.equalize(Image.fromarray(face)) for face in faces])
+    return np.asarray(features.bif(equalised / np.float32(255)))

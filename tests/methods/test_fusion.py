@@ -4,13 +4,16 @@ import wave
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import odr_jax
 from odr_jax import InputError, features, parafac2
+from odr_jax.data import layouts, selection
 from odr_jax.data.audio import read_audio
+from odr_jax.data.labels import Labels
 from odr_jax.data.samples import Sample
 from odr_jax.methods.chance import RandomMethod
+from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.parafac2 import Parafac2Method
 
 
@@ -53,16 +56,15 @@ def test_a_labelled_photo_without_a_face_is_used_whole_and_counted(fusion_run, p
 
 def test_the_svms_see_the_papers_ranking_vectors(fusion, people):
     """a = U₃ H S₃ B⁺ x, from a decomposition of the features themselves."""
-    from odr_jax.experiments.training import _dataset_and_method
-    from odr_jax.methods.intervals import Intervals
-
     config = fusion(data__modalities="face")
-    dataset, method = _dataset_and_method(config)
-    assert isinstance(method, Parafac2Method)
+    dataset, method = layouts.read(people, "manifest", Labels()), Parafac2Method(config, ("face",))
+    selection.select_labelled(dataset, ["face"], ["face"])
     ages, rows = np.array([sample.age for sample in dataset.samples]), np.arange(36)
     view = method.view(method.prepare(dataset.samples), rows, {}, Intervals.fit(ages, config.data))
 
-    pixels = np.stack([Image.open(sample.inputs["face"]) for sample in dataset.samples])
+    pixels = np.stack(
+        [ImageOps.equalize(Image.open(sample.inputs["face"])) for sample in dataset.samples]
+    )
     x = np.asarray(features.bif(pixels / np.float32(255)), float).T
     x /= np.linalg.norm(x, axis=0)
     direct = parafac2.fit([x[:, rows], np.eye(3)[(ages[rows] // 20).astype(int)].T], rank=3)
