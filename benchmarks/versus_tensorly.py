@@ -21,12 +21,11 @@ from tensorly.decomposition import parafac2 as tensorly_parafac2
 from tensorly.preprocessing import svd_compress_tensor_slices
 
 from benchmarks import timing
-from odr_jax import features, parafac2
+from odr_jax import parafac2
 from odr_jax.data import layouts
-from odr_jax.data.images import open_image
 from odr_jax.data.labels import Labels
-from odr_jax.data.landmarks import read_eyes
-from odr_jax.data.samples import FACE, Sample
+from odr_jax.data.samples import FACE
+from odr_jax.data.vectors import Extractor
 
 DECADES = 7
 SAMPLED_FOLDS = 3
@@ -103,19 +102,10 @@ def compare_folds(folder: Path, all_folds: bool) -> None:
 def read_fgnet(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """BIF of unit length and one-hot decades, a column for each photo, and each photo's subject."""
     samples = layouts.read(folder, "fgnet", Labels()).samples
-    faces = np.asarray(features.bif(np.stack([crop(sample) for sample in samples])), np.float64).T
+    faces = Extractor(FACE, "eyes")(samples).vectors.astype(np.float64).T
     decades = np.array([sample.age for sample in samples], int) // 10
     subjects = np.array([sample.subject for sample in samples])
-    return faces / np.linalg.norm(faces, axis=0), np.eye(DECADES)[:, decades], subjects
-
-
-def crop(sample: Sample) -> np.ndarray:
-    assert sample.landmarks, f"{sample.id} has no landmarks"
-    left, right = read_eyes(sample.landmarks).tolist()
-    photo = open_image(sample.inputs[FACE]).convert("L")
-    return (
-        np.asarray(features.align(photo, features.Eyes(tuple(left), tuple(right)), (60, 60))) / 255
-    )
+    return faces, np.eye(DECADES)[:, decades], subjects
 
 
 def random_problems() -> Iterator[tuple[str, Slices, int]]:

@@ -75,7 +75,7 @@ FIELDS = {
     "data.one_row_per_subject": Field(False),
     "data.gender_codes": Field(str),
     "data.age_intervals": Field(tuple, _RISING),
-    "data.interval_count": Field(7, _number(2, 100)),
+    "data.interval_count": Field(10, _number(2, 100)),
     "data.noise": Field(object, _PATH),
     "data.noise_snr": Field(10.0, _number(-40, 100)),
     "protocol.name": Field("hold_out", _one_of("hold_out", "k_fold", "leave_one_out")),

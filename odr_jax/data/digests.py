@@ -12,6 +12,7 @@ from odr_jax.data.samples import FACE, SPEECH, Sample, Source
 LANDMARKS = "landmarks"
 _PICTURE_VERSION = 1  # raise it when `ImageFormat.load` would give other pixels for the same file
 _LENGTH = 32
+_BLOCK_BYTES = 2**16  # `hashlib.file_digest` takes longer to set up than a GEI takes to hash
 
 
 def sample_digests(sample: Sample) -> dict[str, str]:
@@ -32,7 +33,12 @@ def recordings(sample: Sample) -> list[str]:
 def picture_key(sample: Sample, image_format: ImageFormat) -> tuple:
     """All that decides the pixels which a format makes of a sample."""
     digests = sample.digests
-    return _PICTURE_VERSION, image_format, digests[image_format.modality], digests.get(LANDMARKS)
+    return (
+        _PICTURE_VERSION,
+        *vars(image_format).values(),
+        digests[image_format.modality],
+        digests.get(LANDMARKS),
+    )
 
 
 def digest(source: Source) -> str:
@@ -42,7 +48,10 @@ def digest(source: Source) -> str:
         return hashlib.sha256(content).hexdigest()[:_LENGTH]
     try:
         with source.open("rb", buffering=0) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:_LENGTH]
+            hashed = hashlib.sha256()
+            while block := file.read(_BLOCK_BYTES):
+                hashed.update(block)
+        return hashed.hexdigest()[:_LENGTH]
     except (OSError, ValueError):
         return ""
 

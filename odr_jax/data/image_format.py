@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from odr_jax.data.images import open_image
 from odr_jax.data.landmarks import read_eyes
 from odr_jax.data.samples import GEI, Sample
 from odr_jax.errors import InputError
-from odr_jax.features import faces
 
 _RESAMPLING = Image.Resampling.BILINEAR
 
@@ -42,27 +42,34 @@ class ImageFormat:
             raise InputError(f"it has no {self.modality}, which the model needs.")
         image, mode = open_image(sample.inputs[self.modality]), "L" if self.channels == 1 else "RGB"
         image = image if image.mode == mode else image.convert(mode)
-        size, faceless = (self.width, self.height), False
-        if self.alignment == "eyes" and sample.landmarks:
-            image = faces.align(image, _marked_eyes(sample, image), size)
-        elif image.size == size:
-            pass  # a picture of exactly this size has been prepared already
+        size = self.width, self.height
+        landmarks = sample.landmarks if self.alignment == "eyes" else None
+        if image.size == size and not landmarks:
+            fitted = image  # a picture of exactly this size has been prepared already
         elif self.modality == GEI:
-            image = _fit_height(image, *size)
-        elif self.alignment != "none" and (eyes := faces.detect(image)):
-            image = faces.align(image, eyes, size)
+            fitted = _fit_height(image, *size)
+        elif self.alignment == "none":
+            fitted = ImageOps.fit(image, size, _RESAMPLING)
+        elif face := _aligned(image, landmarks, size):
+            fitted = face
         else:
-            image, faceless = ImageOps.fit(image, size, _RESAMPLING), self.alignment != "none"
-        return Picture(np.frombuffer(image.tobytes(), np.uint8).reshape(self.shape), faceless)
+            return Picture(self._pixels(ImageOps.fit(image, size, _RESAMPLING)), faceless=True)
+        return Picture(self._pixels(fitted))
+
+    def _pixels(self, image: Image.Image) -> UInt8[np.ndarray, "h w c"]:
+        return np.frombuffer(image.tobytes(), np.uint8).reshape(self.shape)
 
 
-def _marked_eyes(sample: Sample, image: Image.Image) -> faces.Eyes:
-    assert sample.landmarks
-    eyes = read_eyes(sample.landmarks)
-    if (eyes < 0).any() or (eyes > image.size).any():
-        raise InputError(f"{sample.landmarks} puts an eye outside the picture. Is it another's?")
-    left, right = eyes.tolist()
-    return faces.Eyes(tuple(left), tuple(right))
+def _aligned(
+    image: Image.Image, landmarks: Path | None, size: tuple[int, int]
+) -> Image.Image | None:
+    from odr_jax.features import faces  # brings JAX, which the processes that decode do not need
+
+    if landmarks:
+        left, right = read_eyes(landmarks).tolist()
+        return faces.align(image, faces.Eyes(tuple(left), tuple(right)), size)
+    eyes = faces.detect(image)
+    return eyes and faces.align(image, eyes, size)
 
 
 def _fit_height(image: Image.Image, width: int, height: int) -> Image.Image:

@@ -41,7 +41,8 @@ def _decode(path: Path) -> Image.Image:
     try:
         with Image.open(path) as image:
             image.load()
-            ImageOps.exif_transpose(image, in_place=True)
+            if image.info:  # a bare PNG has no metadata, and looking for it is a tenth of the work
+                ImageOps.exif_transpose(image, in_place=True)
             return image
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist. Correct the path.") from error

@@ -1,14 +1,18 @@
-"""Pictures decoded once into a TFDS dataset, and read back from disk in any order."""
+"""Pictures decoded once into TFDS datasets, and read back from disk in any order.
+
+A dataset is prepared in parts. TFDS holds what it writes in memory and Pillow holds the GIL, so
+parts are what bounds the memory and lets several processes share the work.
+"""
 
 import contextlib
 import io
-import itertools
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
+import joblib
 import numpy as np
 import tensorflow_datasets as tfds
 from jaxtyping import Integer, UInt8
@@ -18,21 +22,22 @@ from odr_jax.data.decoding import decode
 from odr_jax.data.digests import combined_digest, picture_key
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import Sample
-from odr_jax.errors import raise_if_any
+from odr_jax.data.streams import chunks, usable_cores
+from odr_jax.errors import InputError, raise_if_any
 from odr_jax.storage import cache_folder
 
+PART_SIZE = 4096
 _SPLIT = "pictures"
-_KEY_RANGE = 2**128
 
 
 class Pixels(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """Labels stay out of the cache, so a corrected label can never be stale."""
+    """One part. Labels stay out of it, so a corrected label can never be stale."""
 
     VERSION = tfds.core.Version("1.0.0")
 
     def __init__(self, samples: Sequence[Sample], image_format: ImageFormat, folder: Path) -> None:
         self._samples, self._format = samples, image_format
-        self._bar = console.progress(total=len(samples), desc="Preparing", unit="picture")
+        self.problems: list[str] = []
         super().__init__(data_dir=folder, file_format="array_record")
 
     def _info(self) -> tfds.core.DatasetInfo:
@@ -40,7 +45,7 @@ class Pixels(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: 
         return tfds.core.DatasetInfo(
             builder=self,
             features=tfds.features.FeaturesDict({"pixels": pixels}),
-            metadata=tfds.core.MetadataDict(),
+            metadata=tfds.core.MetadataDict(faceless=0),
             disable_shuffling=True,
         )
 
@@ -48,45 +53,63 @@ class Pixels(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: 
         return {_SPLIT: self._generate_examples()}
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
-        # TFDS sorts by key in buckets that divide the key range. Keys 0, 1, 2 ... would all
-        # fall in the first bucket, which it would then load whole.
-        keys = itertools.count(step=_KEY_RANGE // len(self._samples))
-        problems: list[str] = []
-        faceless = 0
-        with self._bar:
-            for chunk in decode(self._samples, self._format, chunk_size=128):
-                problems += chunk.problems.values()
-                faceless += int(chunk.faceless.sum())
-                self._bar.update(len(chunk.samples))
-                yield from ((next(keys), {"pixels": image}) for image in chunk.images)
-        raise_if_any(problems)
-        self.info.metadata["faceless"] = faceless
+        return enumerate({"pixels": image} for image in self._images())
+
+    def _images(self) -> Iterator[np.ndarray]:
+        for chunk in (decode(run, self._format) for run in chunks(self._samples, 64)):
+            self.problems += chunk.problems.values()
+            self.info.metadata["faceless"] += int(chunk.faceless.sum())
+            yield from chunk.images
+        raise_if_any(self.problems)
 
 
 class PreparedPictures:
     """The samples' pixels, indexed like an array but kept on disk."""
 
     def __init__(self, samples: Sequence[Sample], image_format: ImageFormat) -> None:
-        key = combined_digest(picture_key(sample, image_format) for sample in samples)
-        folder = cache_folder("pictures") / key
-        prepared = folder / Pixels.name / str(Pixels.VERSION)
-        with filelock.FileLock(folder.with_suffix(".lock")):
-            if not prepared.exists():
-                shutil.rmtree(folder, ignore_errors=True)  # what a killed preparation left
-                _prepare_quietly(Pixels(samples, image_format, folder))
-        builder = tfds.builder_from_directory(prepared)
-        self._records = builder.as_data_source(_SPLIT)
-        self.faceless: int = builder.info.metadata["faceless"]
-
-    def __len__(self) -> int:
-        return len(self._records)
+        parts, cache = chunks(samples, PART_SIZE), cache_folder("pictures")
+        folders = [cache / combined_digest(picture_key(s, image_format) for s in p) for p in parts]
+        missing = {
+            f: part for f, part in zip(folders, parts, strict=True) if not _built(f).exists()
+        }
+        _prepare_all(missing, image_format)
+        builders = [tfds.builder_from_directory(_built(folder)) for folder in folders]
+        self._parts = [builder.as_data_source(_SPLIT) for builder in builders]
+        self.faceless: int = sum(builder.info.metadata["faceless"] for builder in builders)
 
     def __getitem__(self, indices: Integer[np.ndarray, " n"]) -> UInt8[np.ndarray, "n h w c"]:
-        return np.stack([self._records[index]["pixels"] for index in indices])
+        places = (divmod(index, PART_SIZE) for index in indices)
+        return np.stack([self._parts[part][place]["pixels"] for part, place in places])
 
 
-def _prepare_quietly(builder: Pixels) -> None:
-    """TFDS would look for the dataset online, announce a download, and draw bars of its own."""
-    offline = tfds.download.DownloadConfig(try_download_gcs=False)
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        builder.download_and_prepare(download_config=offline)
+def _prepare_all(parts: dict[Path, Sequence[Sample]], image_format: ImageFormat) -> None:
+    sources = (x for part in parts.values() for sample in part for x in sample.inputs.values())
+    all_files = all(isinstance(source, Path) for source in sources)
+    processes = max(1, min(usable_cores(), len(parts))) if all_files else 1
+    jobs = (joblib.delayed(_prepare)(part, image_format, folder) for folder, part in parts.items())
+    done = joblib.Parallel(processes, return_as="generator", idle_worker_timeout=1)(jobs)
+    shown = console.progress(done, total=len(parts), desc="Preparing", unit="part")
+    raise_if_any([problem for problems in shown for problem in problems])
+
+
+def _prepare(samples: Sequence[Sample], image_format: ImageFormat, folder: Path) -> list[str]:
+    """Builds a part, unless another process just has. Returns the faults that prevented it."""
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if _built(folder).exists():
+            return []
+        shutil.rmtree(folder, ignore_errors=True)  # what a killed preparation left
+        builder = Pixels(samples, image_format, folder)
+        # TFDS would look for the dataset online, announce a download, and draw bars of its own.
+        offline = tfds.download.DownloadConfig(try_download_gcs=False)
+        with (
+            contextlib.redirect_stdout(io.StringIO()),
+            contextlib.redirect_stderr(io.StringIO()),
+            contextlib.suppress(InputError),
+        ):
+            builder.download_and_prepare(download_config=offline)
+        return builder.problems
+
+
+def _built(folder: Path) -> Path:
+    """TFDS gives a dataset this name only once it is whole."""
+    return folder / Pixels.name / str(Pixels.VERSION)

@@ -3,7 +3,7 @@
 import collections
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -12,9 +12,12 @@ Result = TypeVar("Result")
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int = 1
 ) -> Iterator[Result]:
     """`map`, with the next few results computed while the caller uses the present one."""
+    if len(items) == 1:
+        yield function(items[0])
+        return
     pending: collections.deque[Future[Result]] = collections.deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
@@ -25,9 +28,9 @@ def map_ahead(
             yield pending.popleft().result()
 
 
-def chunks(items: Any, size: int) -> Iterator[Any]:
+def chunks(items: Any, size: int) -> list[Any]:
     """Consecutive slices of a list or an array."""
-    return (items[start : start + size] for start in range(0, len(items), size))
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def usable_cores() -> int:

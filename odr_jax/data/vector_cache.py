@@ -32,7 +32,7 @@ def cached_vectors(extractor: Extractor, samples: Sequence[Sample]) -> Extracted
 
     problems: dict[int, str] = {}
     bar = functools.partial(console.progress, desc=f"Features of {extractor.modality}")
-    parts = list(chunks(missing, _CHUNK))
+    parts = chunks(missing, _CHUNK)
     for found in bar(map_ahead(compute, parts, usable_cores()), total=len(parts), unit="batch"):
         problems |= found
     return Extracted(entries["vector"], entries["faceless"], problems)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +13,9 @@ from PIL import Image, ImageOps
 from odr_jax import features
 from odr_jax.constants import GEI_SIZE
 from odr_jax.data.audio import read_audio
-from odr_jax.data.decoding import decode
+from odr_jax.data.decoding import Check, decode
 from odr_jax.data.digests import combined_digest, digest, picture_key
-from odr_jax.data.image_format import ImageFormat, Picture
+from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE, GEI, SPEECH, Sample, Sound
 from odr_jax.errors import InputError
 
@@ -62,9 +62,7 @@ class Extractor:
     alignment: str
     noise: Noise | None = None
 
-    def __call__(
-        self, samples: Sequence[Sample], check: Callable[[Picture], None] = lambda picture: None
-    ) -> Extracted:
+    def __call__(self, samples: Sequence[Sample], check: Check | None = None) -> Extracted:
         """For samples that all have the modality. `check` may refuse a picture."""
         extracted = (
             self._voices(samples) if self.modality == SPEECH else self._looks(samples, check)
@@ -87,8 +85,8 @@ class Extractor:
             return ImageFormat(GEI, *GEI_SIZE, channels=1)
         return ImageFormat(FACE, *features.BIF_SHAPE, channels=1, alignment=self.alignment)
 
-    def _looks(self, samples: Sequence[Sample], check: Callable[[Picture], None]) -> Extracted:
-        (decoded,) = decode(samples, self._image_format, len(samples), check)
+    def _looks(self, samples: Sequence[Sample], check: Check | None) -> Extracted:
+        decoded = decode(samples, self._image_format, check)
         grey = decoded.images[..., 0]
         vectors = _face_vectors(grey) if self.modality == FACE else grey / np.float32(255)
         return Extracted(vectors.reshape(len(samples), -1), decoded.faceless, decoded.problems)

@@ -57,15 +57,25 @@ def test_phone_and_print_photos_are_the_upright_rgb_one(tmp_path):
         assert np.abs(load(FACES, path).astype(int) - load(FACES, PHOTO)).mean() < 3, path.name
 
 
-def test_prepared_pictures_come_back_in_any_order():
-    pixels = np.random.default_rng(0).integers(0, 256, (300, 8, 8, 1), np.uint8)
-    samples = [Sample(str(place), {"gei": image}) for place, image in enumerate(pixels)]
-    for sample in samples:
-        sample.digests = sample_digests(sample)
-    order = np.random.default_rng(1).permutation(300)
-    np.testing.assert_array_equal(
-        PreparedPictures(samples, ImageFormat("gei", 8, 8, 1))[order], pixels[order]
-    )
+def test_pictures_prepared_by_several_processes_come_back_in_any_order(tmp_path, monkeypatch):
+    monkeypatch.setattr("odr_jax.data.prepared.PART_SIZE", 40)
+    pixels = np.random.default_rng(0).integers(0, 256, (100, 8, 8, 1), np.uint8)
+    files, tiny = [tmp_path / f"{place}.png" for place in range(100)], ImageFormat("gei", 8, 8, 1)
+    for file, image in zip(files, pixels, strict=True):
+        Image.fromarray(image[..., 0]).save(file)
+
+    def prepare():
+        samples = [Sample(file.name, {"gei": file}) for file in files]
+        for sample in samples:
+            sample.digests = sample_digests(sample)
+        return PreparedPictures(samples, tiny)
+
+    order = np.random.default_rng(1).permutation(100)
+    np.testing.assert_array_equal(prepare()[order], pixels[order])
+    for file in (files[3], files[90]):
+        file.write_bytes(file.read_bytes()[:60])
+    with pytest.raises(InputError, match=r"(?s)2 problems.*3\.png.*90\.png"):
+        prepare()
 
 
 def write_points(path, points):

@@ -38,7 +38,7 @@ def test_validation_rejects_a_cost_that_cannot_fit():
 
 def test_intervals_have_equal_counts_unless_the_config_cuts_them():
     data, ages = config().data, np.arange(70.0)
-    assert np.bincount(Intervals.fit(ages, data).index(ages)).tolist() == [10] * 7
+    assert np.bincount(Intervals.fit(ages, data).index(ages)).tolist() == [7] * 10
     data.age_intervals = (10, 20, 30)
     np.testing.assert_array_equal(
         Intervals.fit(np.array([2.0, 4, 20]), data).years, [3, np.nan, 20, np.nan]

@@ -99,7 +99,7 @@ class NetworkMethod(Method[Examples]):
         )
 
     def predict(self, model: NetworkModel, prepared: Examples, rows: Rows) -> Predictions:
-        parts = list(chunks(rows, model.inference.chunk_size))
+        parts = chunks(rows, model.inference.chunk_size)
         images = map_ahead(prepared.pictures.__getitem__, parts)
         shown = console.progress(images, total=len(parts), desc="Predicting", unit="batch")
         return Predictions.concatenate([model.predict_pixels(chunk) for chunk in shown])

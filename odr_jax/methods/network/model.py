@@ -14,12 +14,15 @@ from odr_jax.data.arguments import samples_from_inputs
 from odr_jax.data.decoding import Decoded, decode
 from odr_jax.data.samples import Sample
 from odr_jax.data.screening import screen
+from odr_jax.data.streams import chunks, map_ahead
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.methods.interface import Answered, Model
 from odr_jax.methods.network.blueprint import Blueprint
 from odr_jax.training.estimator import Estimator, Variables
 from odr_jax.training.inference import Inference, concatenate
+
+_DECODERS = 2  # threads
 
 
 class NetworkModel(Model):
@@ -87,7 +90,8 @@ class NetworkModel(Model):
 
     def _decode(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Decoded]:
         check = functools.partial(screen, expects_gei=self.blueprint.expects_gei, labelled=labelled)
-        return decode(samples, self.blueprint.image, self.inference.chunk_size, check)
+        decoder = functools.partial(decode, image_format=self.blueprint.image, check=check)
+        return map_ahead(decoder, chunks(samples, self.inference.chunk_size), _DECODERS)
 
     def _rows(self, forward: Inference, inputs: Any) -> Any:
         results = []
