@@ -18,7 +18,8 @@ def say(message: str) -> None:
 def progress(iterable: Iterable | None = None, **options: Any) -> tqdm:
     """A bar that stays hidden for quick work. In a log file it is a line now and then."""
     file, seconds = (sys.stderr, _REDRAW_SECONDS) if _is_watched() else (_Lines(), _LOG_SECONDS)
-    return tqdm(iterable, file=file, leave=False, delay=seconds, mininterval=seconds, **options)
+    pace = {"delay": seconds, "mininterval": seconds, "miniters": 1}
+    return tqdm(iterable, file=file, leave=False, **pace, **options)
 
 
 def _is_watched() -> bool:

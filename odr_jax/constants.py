@@ -1,4 +1,4 @@
-"""Defaults that the numerical core and the configs share. Configs must not import JAX."""
+"""Values that code with JAX shares with code that must not import it, such as the configs."""
 
 EMD_WEIGHT = 10.0
 """The paper's λ on gait."""
@@ -10,3 +10,8 @@ HIDDEN = (1024, 1024)
 DROPOUT = 0.3
 LEAKY_SLOPE = 0.01
 GENDER_WEIGHT = 1.0
+
+SMALLEST_SIDE = 8  # pixels
+OLDEST_AGE = 125
+
+CHECKPOINTS, TENSORBOARD = "checkpoints", "tensorboard"  # folders of a run

@@ -18,29 +18,16 @@ def run(options: argparse.Namespace) -> None:
     from odr_jax.evaluation.answers import read_answers
     from odr_jax.evaluation.comparison import compare
 
-    places = options.first, options.second
-    first, second = (read_answers(_answers_file(place)) for place in places)
-    cuts = [cut for place in places for cut in _cuts(place)]
+    first, second = (read_answers(_answers_file(side)) for side in (options.first, options.second))
+    comparisons = list(compare(first, second))
     print(f"A: {options.first}\nB: {options.second}")
-    # People's answers may come in sets, by what they were shown.
-    asked = [answer.modality for answer in (*first, *second) if answer.age is None]
-    for modality in dict.fromkeys(asked or [""]):
-        a, b = (
-            [x for x in side if x.age is not None or x.modality == modality]
-            for side in (first, second)
-        )
-        results = compare(a, b, cuts)
-        print(f"\n{modality:<24}{'samples':>8}{'A':>9}{'B':>9}{'P(A is better)':>16}")
-        for r in results:
-            print(
-                f"{r.name:<24}{r.count:>8,}{r.first:>9.3f}{r.second:>9.3f}{r.first_better:>16.3f}"
-            )
-        for mean, low, high, _ in (r.difference for r in results if r.difference):
-            print(
-                f"MAE of A less B: {mean:+.2f} years (95% over subjects: {low:+.2f} to {high:+.2f})"
-            )
-        if unpaired := {x.id for x in a} ^ {x.id for x in b}:
-            print(f"Left out, because only one side has them: {len(unpaired):,} ids.")
+    for comparison in comparisons:
+        print(f"\n{comparison.modality:<24}{'samples':>8}{'A':>9}{'B':>9}{'P(A is better)':>16}")
+        for row in comparison.figures:
+            better = "" if row.first_better is None else f"{row.first_better:.3f}"
+            print(f"{row.name:<24}{row.count:>8,}{row.first:>9.3f}{row.second:>9.3f}{better:>16}")
+        for note in comparison.notes:
+            print(note)
 
 
 def _answers_file(place: Path) -> Path:
@@ -50,10 +37,3 @@ def _answers_file(place: Path) -> Path:
     if not file.is_file():
         raise InputError(f"{file} does not exist. Give a finished run, or a CSV file of answers.")
     return file
-
-
-def _cuts(place: Path) -> list[float]:
-    from odr_jax.experiments.run_folder import MODEL
-    from odr_jax.methods.saving import read_card
-
-    return list(read_card(place / MODEL).age_intervals or []) if (place / MODEL).is_dir() else []

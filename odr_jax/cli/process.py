@@ -5,8 +5,8 @@ import os
 import platform
 import sys
 
-from odr_jax.data.streams import usable_cores
 from odr_jax.storage import cache_root
+from odr_jax.streams import usable_cores
 
 _MOST_CPU_DEVICES = 4  # each holds its own copy of the training state
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--workdir", required=True, metavar="DIR", type=path, help="for the runs and the table"
     )
     parser.add_argument(
-        "--seeds", default=[0], type=_seeds, help="how many, or a list such as 0,1,2 (default: 1)"
+        "--seeds", default=[], type=_seeds, help="how many, or a list such as 0,1,2 (default: 1)"
     )
     parser.add_argument("--config", default="", help="default: the one that fits the data")
 

@@ -37,7 +37,7 @@ def samples_from_named(modalities: Sequence[str], named: Mapping[str, Any]) -> l
     if others := named.keys() - modalities:
         raise InputError(f"This model takes {' or '.join(modalities)}, not {', '.join(others)}.")
     lists = {name: _as_list(inputs) for name, inputs in named.items() if inputs is not None}
-    if len(lists) == 1:
+    if len(lists) == 1 and all(item is not None for items in lists.values() for item in items):
         return samples_from_inputs(list(lists), *lists.values())
     if len(set(map(len, lists.values()))) != 1:
         counts = " and ".join(f"{len(items)} for {name}" for name, items in lists.items())
@@ -61,6 +61,8 @@ def _samples_at(path: Path, modalities: Sequence[str]) -> list[Sample]:
         manifest = layouts.read(path, "manifest", Labels(ignored=True))
         raise_if_any(manifest.problems if manifest.samples else [f"{path} has no rows."])
         return manifest.samples
+    elif path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
     else:
         files = [path]
     return [Sample(str(file), {_modality_of(file, modalities): file}) for file in files]

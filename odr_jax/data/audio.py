@@ -13,7 +13,7 @@ from odr_jax.features.waveforms import MAX_SECONDS
 
 _SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".opus", ".ogg", ".oga", ".sph", ".nist"),
-    *(".aif", ".aiff", ".au", ".caf", ".amr", ".wma", ".webm"),
+    *(".aif", ".aiff", ".au", ".caf", ".amr", ".wma", ".webm", ".mp4", ".3gp"),
 }
 # Only formats that hold their own sound: a playlist would make FFmpeg open what it lists.
 _OPTIONS = {
@@ -39,10 +39,12 @@ def read_audio(path: Path, channel: int | None = None) -> tuple[Float32[np.ndarr
     """
     import av
 
+    # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told not to.
+    tags: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         with path.open("rb") as file:
             _check_ending(path, file)
-            with av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore") as source:
+            with av.open(file, "r", container_options=_OPTIONS, **tags) as source:
                 samples, rate = _decode(path, source)
                 is_call = source.format.name == "nistsphere"
     except InputError:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,15 @@ class Picture(NamedTuple):
     """No face was found, so this is the whole photo."""
 
 
+class Crops(NamedTuple):
+    """The size of a dataset's aligned photos, and the framing that `faces.align` takes."""
+
+    width: int
+    height: int
+    eye_distance: float
+    eye_height: float
+
+
 @dataclasses.dataclass(frozen=True)
 class ImageFormat:
     modality: str
@@ -31,6 +39,8 @@ class ImageFormat:
     channels: int
     alignment: str = "none"
     """For faces: "eyes" takes landmarks where there are some, and "detect" never does."""
+    crops: Crops | None = None
+    """With "none", a photo of another size than these is cropped to look like them."""
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -43,33 +53,36 @@ class ImageFormat:
         image, mode = open_image(sample.inputs[self.modality]), "L" if self.channels == 1 else "RGB"
         image = image if image.mode == mode else image.convert(mode)
         size = self.width, self.height
-        landmarks = sample.landmarks if self.alignment == "eyes" else None
-        if image.size == size and not landmarks:
-            fitted = image  # a picture of exactly this size has been prepared already
-        elif self.modality == GEI:
-            fitted = _fit_height(image, *size)
-        elif self.alignment == "none":
-            fitted = ImageOps.fit(image, size, _RESAMPLING)
-        elif face := _aligned(image, landmarks, size):
-            fitted = face
-        else:
+        if self._needs_aligning(image, sample):
+            if face := self._aligned(image, sample):
+                return Picture(self._pixels(face))
             return Picture(self._pixels(ImageOps.fit(image, size, _RESAMPLING)), faceless=True)
-        return Picture(self._pixels(fitted))
+        if image.size != size and self.modality == GEI:
+            image = _fit_height(image, *size)
+        elif image.size != size:
+            image = ImageOps.fit(image, size, _RESAMPLING)
+        return Picture(self._pixels(image))
+
+    def _needs_aligning(self, image: Image.Image, sample: Sample) -> bool:
+        if self.alignment == "eyes" and sample.landmarks:
+            return True
+        if image.size == (self.width, self.height):
+            return False  # a picture of exactly this size has been prepared already
+        return self.alignment != "none" or bool(self.crops and image.size != self.crops[:2])
+
+    def _aligned(self, image: Image.Image, sample: Sample) -> Image.Image | None:
+        from odr_jax.features import faces  # brings JAX, which processes that decode do not need
+
+        if sample.landmarks and self.alignment != "detect":
+            left, right = read_eyes(sample.landmarks).tolist()
+            eyes: faces.Eyes | None = faces.Eyes(tuple(left), tuple(right))
+        else:
+            eyes = faces.detect(image)
+        framing = [self.crops[2:]] if self.crops else []
+        return eyes and faces.align(image, eyes, (self.width, self.height), *framing)
 
     def _pixels(self, image: Image.Image) -> UInt8[np.ndarray, "h w c"]:
         return np.frombuffer(image.tobytes(), np.uint8).reshape(self.shape)
-
-
-def _aligned(
-    image: Image.Image, landmarks: Path | None, size: tuple[int, int]
-) -> Image.Image | None:
-    from odr_jax.features import faces  # brings JAX, which the processes that decode do not need
-
-    if landmarks:
-        left, right = read_eyes(landmarks).tolist()
-        return faces.align(image, faces.Eyes(tuple(left), tuple(right)), size)
-    eyes = faces.detect(image)
-    return eyes and faces.align(image, eyes, size)
 
 
 def _fit_height(image: Image.Image, width: int, height: int) -> Image.Image:

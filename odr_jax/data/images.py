@@ -78,6 +78,6 @@ def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
     whole = pixels.dtype.kind in "iu"
     if not (low >= 0 and high <= (65535 if whole else 255)):
         raise InputError(f"pixels run from {low} to {high}. Give them in 0..1 or 0..255.")
-    if high > 255:
-        return (pixels >> 8).astype(np.uint8)
+    if high > 255:  # 12 or 16 bits
+        return (pixels >> (4 if high < 2**12 else 8)).astype(np.uint8)
     return np.round(pixels * 255.0 if high <= 1 and not whole else pixels).astype(np.uint8)

@@ -4,10 +4,10 @@ import dataclasses
 import re
 from collections.abc import Callable, Mapping
 
+from odr_jax.constants import OLDEST_AGE
 from odr_jax.data.samples import FEMALE, MALE, TEST, TRAIN, VALIDATION, Dataset, Sample
 from odr_jax.errors import InputError
 
-OLDEST_AGE = 125
 _AGE_CURE = "Correct it, or leave the cell empty to skip the row."
 _MISSING = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -18,7 +18,7 @@ _GENDERS = {
 _SPLITS = {
     **dict.fromkeys(["train", "training"], TRAIN),
     **dict.fromkeys(["validation", "valid", "val", "dev"], VALIDATION),
-    **dict.fromkeys(["test", "testing"], TEST),
+    **dict.fromkeys(["test", "testing", "eval"], TEST),
 }
 
 

@@ -22,9 +22,9 @@ from odr_jax.data.decoding import decode
 from odr_jax.data.digests import combined_digest, picture_key
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import Sample
-from odr_jax.data.streams import chunks, usable_cores
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.storage import cache_folder
+from odr_jax.streams import chunks, usable_cores
 
 PART_SIZE = 4096
 _SPLIT = "pictures"
@@ -69,9 +69,7 @@ class PreparedPictures:
     def __init__(self, samples: Sequence[Sample], image_format: ImageFormat) -> None:
         parts, cache = chunks(samples, PART_SIZE), cache_folder("pictures")
         folders = [cache / combined_digest(picture_key(s, image_format) for s in p) for p in parts]
-        missing = {
-            f: part for f, part in zip(folders, parts, strict=True) if not _built(f).exists()
-        }
+        missing = {f: part for f, part in zip(folders, parts, strict=True) if not _is_built(f)}
         _prepare_all(missing, image_format)
         builders = [tfds.builder_from_directory(_built(folder)) for folder in folders]
         self._parts = [builder.as_data_source(_SPLIT) for builder in builders]
@@ -95,7 +93,7 @@ def _prepare_all(parts: dict[Path, Sequence[Sample]], image_format: ImageFormat)
 def _prepare(samples: Sequence[Sample], image_format: ImageFormat, folder: Path) -> list[str]:
     """Builds a part, unless another process just has. Returns the faults that prevented it."""
     with filelock.FileLock(folder.with_suffix(".lock")):
-        if _built(folder).exists():
+        if _is_built(folder):
             return []
         shutil.rmtree(folder, ignore_errors=True)  # what a killed preparation left
         builder = Pixels(samples, image_format, folder)
@@ -113,3 +111,9 @@ def _prepare(samples: Sequence[Sample], image_format: ImageFormat, folder: Path)
 def _built(folder: Path) -> Path:
     """TFDS gives a dataset this name only once it is whole."""
     return folder / Pixels.name / str(Pixels.VERSION)
+
+
+def _is_built(folder: Path) -> bool:
+    # A cleaner of old files may have taken some and left the rest.
+    patterns = ("*.array_record-*", "dataset_info.json", "features.json", "metadata.json")
+    return all(any(_built(folder).glob(pattern)) for pattern in patterns)

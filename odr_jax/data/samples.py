@@ -50,7 +50,8 @@ class Sample:
 
     def problem(self, cause: object) -> str:
         """A message that names this sample's place, and what is wrong with it."""
-        return f"{self.origin or self.id}: {cause}"
+        place = self.origin or self.id
+        return str(cause) if str(cause).startswith(f"{place} ") else f"{place}: {cause}"
 
 
 @dataclasses.dataclass
@@ -61,6 +62,7 @@ class Dataset:
     problems: list[str] = dataclasses.field(default_factory=list)
     left_out: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     simulated: bool = False
+    identities_known: bool = True
 
     def keep(self, wanted: Callable[[Sample], bool], otherwise: str) -> None:
         """Leaves out the samples that are not wanted, and counts them under a reason."""

@@ -1,12 +1,16 @@
-"""Turns away pictures that a model would give an age for, though it would mean nothing."""
+"""Turns away inputs that a model would give an age for, though it would mean nothing."""
 
 import numpy as np
 from jaxtyping import UInt8
 
 from odr_jax.data.image_format import Picture
+from odr_jax.data.samples import Sound
 from odr_jax.errors import InputError
 
 _BLACK = 24  # a grey level that leaves room for JPEG ringing
+_QUIET = 0.01  # of full scale: -40 dB
+_STEADY = 2.0  # ratio of powers, which in speech is in the hundreds
+_FRAME_SECONDS = 0.05
 
 
 def looks_like_gei(image: UInt8[np.ndarray, "h w c"]) -> bool:
@@ -18,18 +22,26 @@ def looks_like_gei(image: UInt8[np.ndarray, "h w c"]) -> bool:
     return bool(flanks.mean() > 0.9 and background > 0.4 and upper.max() > 127)
 
 
-def screen(picture: Picture, expects_gei: bool, labelled: bool) -> None:
-    """Raises an `InputError` for a blank picture, a photo in place of a GEI, or no face.
-
-    A labelled photo without a detected face passes, so that a test set never shrinks.
-    """
+def screen_picture(picture: Picture, expects_gei: bool) -> None:
+    """Raises an `InputError` for a blank picture, a photo in place of a GEI, or no face."""
     pixels = picture.pixels
     if (pixels[0, 0] == pixels).all():
         raise InputError("the picture is blank.")
-    if picture.faceless and not labelled:
+    if picture.faceless:
         raise InputError("no face was found. Use a frontal photo, or give its landmarks.")
     if expects_gei and not looks_like_gei(pixels):
         raise InputError(
             "this does not look like a gait energy image (a white walker on black), "
             "which is what the model was trained on."
         )
+
+
+def screen_sound(sound: Sound) -> None:
+    """Raises an `InputError` for recorded silence, which is a quiet, steady hiss or hum."""
+    frame, samples = round(_FRAME_SECONDS * sound.rate), sound.samples
+    if samples.dtype.kind == "f" and samples.std() < _QUIET:
+        # Differences leave out the rumble, whose power wanders.
+        steps = np.diff(samples[: len(samples) // frame * frame].reshape(-1, frame))
+        low, high = np.percentile(np.mean(steps**2, axis=1), [5, 95])
+        if high < _STEADY * low:
+            raise InputError("the recording is silent, apart from a steady noise.")

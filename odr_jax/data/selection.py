@@ -8,6 +8,7 @@ from odr_jax.data.digests import sample_digests
 from odr_jax.data.images import open_image
 from odr_jax.data.landmarks import read_eyes
 from odr_jax.data.samples import FACE, MODALITIES, SPEECH, Dataset, Sample
+from odr_jax.data.tables import column_name
 from odr_jax.errors import InputError, raise_if_any
 
 
@@ -56,14 +57,16 @@ def require_subjects(dataset: Dataset, one_row_per_subject: bool) -> None:
         dataset.problems += [s.problem("no subject. Fill in the cell.") for s in anonymous]
 
 
-def require_columns(dataset: Dataset, names: Sequence[str]) -> None:
-    """Results can be grouped by a manifest's further columns."""
+def grouping_columns(dataset: Dataset, headings: str | Sequence[str] | None) -> list[str]:
+    """The names of the manifest's further columns that results are to be grouped by."""
+    names = list(map(column_name, [headings] if isinstance(headings, str) else headings or []))
     present = sorted({name for sample in dataset.samples for name in sample.columns})
     if missing := [name for name in names if name not in present]:
         raise InputError(
             f"Results cannot be grouped by {', '.join(missing)}. Apart from the standard ones, "
             f"the data's columns are: {', '.join(present) or 'none'}."
         )
+    return names
 
 
 def _repeated_ids(samples: Sequence[Sample]) -> Iterator[str]:

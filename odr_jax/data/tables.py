@@ -56,6 +56,12 @@ def read_table(path: Path, any_of: Collection[str]) -> list[Row]:
     return rows
 
 
+def column_name(text: str) -> str:
+    """One spelling for a heading, however it was typed."""
+    name = "_".join(text.strip().strip('"').lower().split())
+    return _SYNONYMS.get(name, name)
+
+
 def _find_header(path: Path, text: str, any_of: Collection[str]) -> tuple[str, int, list[str]]:
     """The delimiter, line and column names of the widest line that could be the header."""
     candidates = [
@@ -90,5 +96,4 @@ def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[
 
 
 def _names(cells: list[str]) -> list[str]:
-    names = ["_".join(cell.strip().strip('"').lower().split()) for cell in cells]
-    return [_SYNONYMS.get(name, name) for name in names]
+    return list(map(column_name, cells))

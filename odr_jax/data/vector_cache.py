@@ -8,9 +8,9 @@ import numpy as np
 
 from odr_jax import console
 from odr_jax.data.samples import Sample
-from odr_jax.data.streams import chunks, map_ahead, usable_cores
 from odr_jax.data.vectors import LENGTHS, Extracted, Extractor
 from odr_jax.storage import cache_folder, replacing
+from odr_jax.streams import chunks, map_ahead, usable_cores
 
 _CHUNK = 32
 

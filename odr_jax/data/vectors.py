@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +13,15 @@ from PIL import Image, ImageOps
 from odr_jax import features
 from odr_jax.constants import GEI_SIZE
 from odr_jax.data.audio import read_audio
-from odr_jax.data.decoding import Check, decode
+from odr_jax.data.decoding import decode
 from odr_jax.data.digests import combined_digest, digest, picture_key
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE, GEI, SPEECH, Sample, Sound
+from odr_jax.data.screening import screen_picture, screen_sound
 from odr_jax.errors import InputError
+from odr_jax.features.bio_inspired import BIF_LENGTH
 
-LENGTHS = {FACE: 13188, SPEECH: 7680, GEI: GEI_SIZE[0] * GEI_SIZE[1]}
+LENGTHS = {FACE: BIF_LENGTH, SPEECH: 7680, GEI: GEI_SIZE[0] * GEI_SIZE[1]}
 _VERSION = 1  # raise it when the same input would give another vector
 
 
@@ -37,6 +39,7 @@ class Noise:
 
     path: Path
     snr: float
+    _by_rate: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, init=False)
 
     @functools.cached_property
     def digest(self) -> str:
@@ -51,7 +54,9 @@ class Noise:
 
     def added_to(self, speech: Sound, key: str) -> Sound:
         """`key` fixes where in the noise a recording starts."""
-        noise = features.resample(self.sound.samples, self.sound.rate, speech.rate)
+        if speech.rate not in self._by_rate:
+            self._by_rate[speech.rate] = features.resample(*self.sound, speech.rate)
+        noise = self._by_rate[speech.rate]
         offset = int(combined_digest([key]), 16) % len(noise)
         return Sound(features.mix_noise(speech.samples, noise, self.snr, offset), speech.rate)
 
@@ -61,12 +66,12 @@ class Extractor:
     modality: str
     alignment: str
     noise: Noise | None = None
+    screened: bool = False
+    """Whether to refuse inputs that show no person."""
 
-    def __call__(self, samples: Sequence[Sample], check: Check | None = None) -> Extracted:
-        """For samples that all have the modality. `check` may refuse a picture."""
-        extracted = (
-            self._voices(samples) if self.modality == SPEECH else self._looks(samples, check)
-        )
+    def __call__(self, samples: Sequence[Sample]) -> Extracted:
+        """For samples that all have the modality."""
+        extracted = self._voices(samples) if self.modality == SPEECH else self._looks(samples)
         lengths = np.linalg.norm(extracted.vectors, axis=1, keepdims=True)
         for place in np.flatnonzero(lengths == 0).tolist():
             extracted.problems.setdefault(place, samples[place].problem("the picture is blank."))
@@ -85,8 +90,9 @@ class Extractor:
             return ImageFormat(GEI, *GEI_SIZE, channels=1)
         return ImageFormat(FACE, *features.BIF_SHAPE, channels=1, alignment=self.alignment)
 
-    def _looks(self, samples: Sequence[Sample], check: Check | None) -> Extracted:
-        decoded = decode(samples, self._image_format, check)
+    def _looks(self, samples: Sequence[Sample]) -> Extracted:
+        check = functools.partial(screen_picture, expects_gei=self.modality == GEI)
+        decoded = decode(samples, self._image_format, check if self.screened else None)
         grey = decoded.images[..., 0]
         vectors = _face_vectors(grey) if self.modality == FACE else grey / np.float32(255)
         return Extracted(vectors.reshape(len(samples), -1), decoded.faceless, decoded.problems)
@@ -95,7 +101,10 @@ class Extractor:
         vectors, problems = np.zeros((len(samples), LENGTHS[SPEECH]), np.float32), {}
         for place, sample in enumerate(samples):
             try:
-                vectors[place] = features.cortical(*self._sound(sample))
+                sound = self._sound(sample)
+                vectors[place] = features.cortical(*sound)
+                if self.screened:
+                    screen_sound(sound)
             except InputError as error:
                 problems[place] = sample.problem(error)
         return Extracted(vectors, np.zeros(len(samples), bool), problems)
@@ -108,7 +117,24 @@ class Extractor:
         return self.noise.added_to(sound, sample.digests[SPEECH]) if self.noise else sound
 
 
+def extract_all(
+    samples: Sequence[Sample],
+    extractors: Mapping[str, Callable[[Sequence[Sample]], Extracted]],
+) -> tuple[dict[str, np.ndarray], int, dict[int, str]]:
+    """Vectors by modality, zero where a sample lacks it; the faceless count; faults by place."""
+    vectors, faceless = {}, 0
+    problems: dict[int, str] = {}
+    for name, extract in extractors.items():
+        vectors[name] = np.zeros((len(samples), LENGTHS[name]), np.float32)
+        if places := [place for place, sample in enumerate(samples) if name in sample.inputs]:
+            found = extract([samples[place] for place in places])
+            vectors[name][places] = found.vectors
+            faceless += int(found.faceless.sum())
+            problems |= {places[order]: problem for order, problem in found.problems.items()}
+    return vectors, faceless, problems
+
+
 def _face_vectors(faces: UInt8[np.ndarray, "n 60 60"]) -> Float[np.ndarray, "n 13188"]:
     """Equalised first, or the lighting would outweigh the age in the decomposition."""
-    equalised = np.stack([ImageOps.equalize(Image.fromarray(face)) for face in faces])
+    equalised = np.array([ImageOps.equalize(Image.fromarray(face)) for face in faces])
     return np.asarray(features.bif(equalised / np.float32(255)))

@@ -28,7 +28,7 @@ class Answer:
     """What the person who answered was shown."""
     age: float | None = None
     gender: str | None = None
-    interval: Interval | None = None
+    interval_cuts: tuple[float, ...] | None = None
     predicted_age: float | None = None
     predicted_gender: str | None = None
     predicted_interval: Interval | None = None
@@ -39,13 +39,14 @@ def read_answers(path: Path) -> list[Answer]:
     if not rows or "id" not in rows[0].cells:
         raise InputError(f"{path} needs an id column, and at least one row.")
     parsers: dict[str, Callable] = {
+        **dict.fromkeys(["id", "subject"], as_typed),
+        **dict.fromkeys(["gender", "predicted_gender"], labels.Labels().gender),
         "age": labels.age,
-        "gender": labels.Labels().gender,
-        "interval": interval,
+        "predicted_age": labels.number,  # a regression may stray below zero
+        "predicted_interval": interval,
+        "interval_cuts": lambda text: tuple(map(float, re.findall(_AGE, text))),
+        "modality": str.lower,
     }
-    parsers |= {f"predicted_{name}": parse for name, parse in parsers.items()}
-    parsers |= {"id": as_typed, "subject": as_typed, "modality": str.lower}
-    parsers["predicted_age"] = labels.number  # a regression may stray below zero
     answers, problems = [], []
     for origin, cells in rows:
         given = {n: cell for n, cell in cells.items() if n in parsers and (cell or n == "id")}
@@ -62,6 +63,13 @@ def read_answers(path: Path) -> list[Answer]:
 
 def interval(text: str) -> Interval:
     """Reads "[20, 30)" as odr-jax writes it, or "20-29", "60+" and "<25" as people do."""
+    low, high = _bounds(text)
+    if low >= high:
+        raise InputError(f'The interval "{text}" ends before it starts.')
+    return low, high
+
+
+def _bounds(text: str) -> Interval:
     if match := re.fullmatch(rf"\[\s*{_AGE}\s*,\s*{_AGE}\s*\)", text):
         return float(match[1]), float(match[2])
     if match := re.fullmatch(rf"\[?\s*{_AGE}\s*(?:-|–|to|,)\s*{_AGE}\s*\]?", text):

@@ -86,7 +86,7 @@ def _by_sample(outcome: Outcome) -> dict[str, np.ndarray]:
         "baseline_mae": outcome.baseline_errors,
     }
     if (predicted := outcome.predictions.gender) is not None:
-        known = (outcome.genders != "") & (predicted != "")
+        known = outcome.genders != ""  # a labelled sample that got no answer counts as wrong
         values["gender_accuracy"] = np.where(known, predicted == outcome.genders, np.nan)
     if (off := outcome.intervals_off) is not None:
         # With one answer a sample, micro-averaged precision, recall and F1 all equal accuracy.

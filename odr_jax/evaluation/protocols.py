@@ -97,6 +97,11 @@ class _People:
         return np.concatenate(rounds)[self._person]
 
 
+def count_linked(samples: Sequence[Sample]) -> int:
+    """How many subjects count as one with another, because the two share a file."""
+    return len({sample.subject for sample in samples}) - len(set(_linked_groups(samples)))
+
+
 def _linked_groups(samples: Sequence[Sample]) -> np.ndarray:
     links = [(f"subject {s.subject}", digest) for s in samples for digest in recordings(s)]
     names, nodes = np.unique(links, return_inverse=True)

@@ -9,27 +9,10 @@ import jinja2
 from matplotlib.figure import Figure
 
 from odr_jax.evaluation import figures
+from odr_jax.evaluation.caveats import caveats
 from odr_jax.evaluation.metrics import Outcome
 
 _CURVES = {"loss": "Training loss", "validation_mae": "Validation MAE (years)"}
-
-
-def caveats(metrics: Mapping[str, Any]) -> list[str]:
-    """What a reader must know before quoting the figures."""
-    notes = []
-    if metrics["simulated"]:
-        notes.append("The data is simulated: these figures say nothing about real people.")
-    elif metrics["trained_on_simulated"]:
-        notes.append("The model was trained on simulated walkers.")
-    if seen := metrics.get("seen_in_training"):
-        notes.append(
-            f"{seen:,} of the {metrics['count']:,} samples were used to train or select the "
-            "model, so the figures flatter it."
-        )
-    if faceless := metrics["faces_not_found"]:
-        notes.append(f"Photos used whole, because no face was found in them: {faceless:,}.")
-    notes += [f"Rows left out ({why}): {count:,}." for why, count in metrics["left_out"].items()]
-    return notes
 
 
 def render(

@@ -8,10 +8,24 @@ from typing import Any
 import numpy as np
 
 from odr_jax import console
+from odr_jax.data.samples import Sample
+from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.evaluation.protocols import Split
 from odr_jax.methods.interface import Method
 from odr_jax.storage import read_json, replacing, write_json
+
+
+def check_folds(
+    method: Method, prepared: Any, folds: Sequence[Split], samples: Sequence[Sample]
+) -> None:
+    """Finds a fold that could not be fitted before any is."""
+    for split in folds:
+        try:
+            method.check(prepared, split.train, split.validation)
+        except InputError as error:
+            subject = samples[split.test[0]].subject
+            raise InputError(f'In the fold that tests subject "{subject}": {error}') from error
 
 
 def cross_validate(

@@ -22,9 +22,16 @@ _PROTOCOLS = {
 
 def config_for(data: Path) -> str:
     """The built-in config whose layout the data has."""
-    if data.is_dir():
-        return "speech_parafac2" if (data / "wav.scp").exists() else "fgnet_parafac2"
-    return "bimodal_parafac2"
+    if not data.is_dir():
+        return "bimodal_parafac2"
+    if (data / "wav.scp").exists():
+        return "speech_parafac2"
+    if (data / "images").is_dir():
+        return "fgnet_parafac2"
+    raise InputError(
+        f"{data} holds neither Kaldi's wav.scp nor FG-NET's images folder. "
+        "Give a folder that does, or a manifest file, or name the layout with --config."
+    )
 
 
 def reproduce(name: str, config: ConfigDict, folder: Path, seeds: Sequence[int]) -> Table:

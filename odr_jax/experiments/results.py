@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from odr_jax.evaluation import report
+from odr_jax.evaluation.caveats import caveats
 from odr_jax.evaluation.metrics import Outcome
 from odr_jax.evaluation.predictions import interval_name
 from odr_jax.experiments.run_folder import METRICS, PREDICTIONS, REPORT
@@ -35,7 +36,7 @@ class Results:
         if "gender_accuracy" in metrics:
             figures.append(f"gender accuracy {metrics['gender_accuracy']:.1%}")
         headline = f"On {metrics['count']:,} test samples: {', '.join(figures)}."
-        return "\n".join([headline, *report.caveats(metrics), f"Report: {self.folder / REPORT}"])
+        return "\n".join([headline, *caveats(metrics), f"Report: {self.folder / REPORT}"])
 
 
 def write_results(
@@ -56,6 +57,7 @@ def _columns(outcome: Outcome) -> dict[str, list]:
     columns |= outcome.predictions.columns()
     if cuts is not None and outcome.intervals is not None:
         columns["interval"] = list(map(interval_name, cuts, outcome.intervals))
+        columns["interval_cuts"] = [f"[{' '.join(f'{cut:g}' for cut in row)}]" for row in cuts]
     for name in samples[0].columns:
         columns.setdefault(name, [sample.columns.get(name) for sample in samples])
     return columns

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from odr_jax.data import layouts, selection
-from odr_jax.data.digests import recordings
 from odr_jax.data.labels import Labels
 from odr_jax.data.samples import TEST
 from odr_jax.errors import InputError
 from odr_jax.evaluation.metrics import Outcome, score
 from odr_jax.experiments.results import Results, write_results
-from odr_jax.experiments.run_folder import METRICS, PREDICTIONS, RECORD, REPORT, RunFolder
+from odr_jax.experiments.run_folder import METRICS, RECORD, RESULTS, SPLIT, RunFolder
+from odr_jax.experiments.split_file import count_seen
 from odr_jax.methods import saving
 from odr_jax.storage import read_json
+
+_MARK = "evaluated_run"  # the key by which metrics.json is known to be an evaluation's
 
 
 def evaluate(
@@ -43,17 +45,18 @@ def evaluate(
     if not all_rows and any(sample.split == TEST for sample in dataset.samples):
         dataset.keep(lambda sample: sample.split == TEST, otherwise="not in the test part")
     selection.modalities_in(dataset)
-    selection.require_columns(dataset, group_by)
+    columns = selection.grouping_columns(dataset, group_by)
     selection.select_labelled(dataset, model.modalities, model.modalities)
 
     answered = model.answer(dataset.samples, labelled=True)
     predictions = answered.predictions.with_cuts(card.age_intervals)
-    outcome, seen = Outcome(dataset.samples, predictions, card.median_age), source.seen_digests()
-    metrics = score(outcome, group_by) | {
+    outcome = Outcome(dataset.samples, predictions, card.median_age)
+    metrics = score(outcome, columns) | {
         "simulated": dataset.simulated,
         "trained_on_simulated": card.simulated,
         "left_out": dict(dataset.left_out),
-        "seen_in_training": sum(not seen.isdisjoint(recordings(s)) for s in dataset.samples),
+        _MARK: str(run),
+        **count_seen(source.path / SPLIT, dataset.samples),
         "faces_not_found": answered.faceless,
     }
     folder.mkdir(parents=True, exist_ok=True)
@@ -64,6 +67,6 @@ def _require_free(folder: Path) -> None:
     """An earlier evaluation may be replaced. A run's results, or anyone else's files, may not."""
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder for the results.")
-    taken = [name for name in (RECORD, METRICS, PREDICTIONS, REPORT) if (folder / name).exists()]
-    if taken and not (METRICS in taken and "seen_in_training" in read_json(folder / METRICS)):
+    taken = [name for name in (RECORD, *RESULTS) if (folder / name).exists()]
+    if taken and not (METRICS in taken and _MARK in read_json(folder / METRICS)):
         raise InputError(f"{folder} already holds {', '.join(taken)}. Name another folder.")

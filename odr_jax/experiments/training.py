@@ -1,5 +1,6 @@
 """Runs a config: data, splits, fits, saved model, results."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from odr_jax import console
+from odr_jax.configuration import loading
 from odr_jax.configuration.checking import checked
 from odr_jax.configuration.names import flatten
 from odr_jax.custom import name_of
@@ -18,23 +20,31 @@ from odr_jax.data.simulated import simulated_samples
 from odr_jax.errors import InputError
 from odr_jax.evaluation.metrics import Outcome, score
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.evaluation.protocols import Protocol, Split
-from odr_jax.experiments.folds import cross_validate
+from odr_jax.evaluation.protocols import Protocol, Split, count_linked
+from odr_jax.experiments.folds import check_folds, cross_validate
+from odr_jax.experiments.record import Record
 from odr_jax.experiments.results import Results, write_results
-from odr_jax.experiments.run_folder import FOLDS, MODEL, Record, RunFolder, data_digests
-from odr_jax.methods.interface import Method
+from odr_jax.experiments.run_folder import FOLDS, METRICS, MODEL, SPLIT, RunFolder, load
+from odr_jax.experiments.split_file import write_split
+from odr_jax.methods.interface import Fitted, Method
 from odr_jax.methods.registry import method_class
 from odr_jax.methods.saving import Card, save_model
+from odr_jax.storage import read_json
 
 
 def train(
-    config: ConfigDict, workdir: str | os.PathLike, module: Any = None, objective: Any = None
+    config: ConfigDict | str | os.PathLike,
+    workdir: str | os.PathLike,
+    module: Any = None,
+    objective: Any = None,
 ) -> Results:
     """Trains and tests a model, and leaves it in `workdir` with its results.
 
     The same call carries on an interrupted run, and does not repeat a finished one.
     `module` and `objective` take the place of the config's network and loss.
     """
+    if isinstance(config, str | os.PathLike):
+        config = loading.config(os.fspath(config))
     config = _with_custom_parts(checked(config), module, objective)
     settings = {
         name: name_of(value) if name.endswith(".custom") else value
@@ -44,40 +54,52 @@ def train(
     run.require_same_config(settings)
 
     dataset, method = _dataset_and_method(config)
-    samples = dataset.samples
+    samples, group_by = dataset.samples, selection.grouping_columns(dataset, config.report.group_by)
     folds, final = Protocol(**config.protocol).splits(samples)
     _announce(dataset, folds, final)
     prepared = method.prepare(samples)
-    for split in [*folds, final]:
-        method.check(prepared, split.train, split.validation)
-    record = Record(settings, data_digests(samples), method.other_inputs(prepared, final.train))
+    method.check(prepared, final.train, final.validation)
+    check_folds(method, prepared, folds, samples)
+    record = Record.of(settings, samples, method.other_inputs(prepared, final.train))
 
     with run.locked():
-        if not run.begin(record):
+        finished = run.begin(record)
+        if finished and finished.reporting == record.reporting and run.has_results():
             console.say(f"The run in {run.path} has already finished.")
-            return Results(run.path, run.metrics())
-        run.write_split(samples, final.parts())
-        facts: dict[str, Any] = {
-            "simulated": dataset.simulated,
-            "trained_on_simulated": dataset.simulated,
-            "left_out": dict(dataset.left_out),
-            "faces_not_found": method.faceless,
-            "parts": {part: len(rows) for part, rows in final.parts().items()},
-        }
+            return Results(run.path, read_json(run.path / METRICS))
+        write_split(run.path / SPLIT, samples, final)
+        data, facts = config.data, _facts(dataset, method, final)
         if folds:
             predictions, facts["folds"] = cross_validate(method, prepared, folds, run.path / FOLDS)
-        fitted = method.fit(prepared, final.train, final.validation, run.path)
-        data, median = config.data, _median_age(samples, final)
-        card = Card(config.method, data.layout, median, dataset.simulated, data.age_intervals)
-        save_model(run.path / MODEL, fitted.model, card)
+        if finished:
+            model = load(run.path, config.network.custom, config.objective.custom)
+            fitted = Fitted(model, finished.fitted or {})
+        else:
+            fitted = method.fit(prepared, final.train, final.validation, run.path)
+            median = _median_age(samples, final)
+            card = Card(config.method, data.layout, median, dataset.simulated, data.age_intervals)
+            save_model(run.path / MODEL, fitted.model, card)
         if not folds:
             predictions = method.predict(fitted.model, prepared, final.test)
 
         outcome = _outcome(samples, folds or [final], predictions.with_cuts(data.age_intervals))
-        metrics = score(outcome, config.report.group_by or ()) | facts | fitted.details
+        metrics = score(outcome, group_by) | facts | fitted.details
         results = write_results(run.path, outcome, metrics, settings)
-        run.finish(record)
+        run.write(dataclasses.replace(record, fitted=fitted.details))
     return results
+
+
+def _facts(dataset: Dataset, method: Method, final: Split) -> dict[str, Any]:
+    """What metrics.json says of the data."""
+    return {
+        "simulated": dataset.simulated,
+        "trained_on_simulated": dataset.simulated,
+        "identities_known": dataset.identities_known,
+        "linked_subjects": count_linked(dataset.samples),
+        "left_out": dict(dataset.left_out),
+        "faces_not_found": method.faceless,
+        "parts": {part: len(rows) for part, rows in final.parts().items()},
+    }
 
 
 def _with_custom_parts(config: ConfigDict, module: Any, objective: Any) -> ConfigDict:
@@ -99,7 +121,7 @@ def _dataset_and_method(config: ConfigDict) -> tuple[Dataset, Method]:
     else:
         raise InputError("This config needs data. Say where it is with --config.data.path=PATH.")
     method = method_class(config.method)(config, selection.modalities_in(dataset, data.modalities))
-    selection.require_columns(dataset, config.report.group_by or ())
+    dataset.keep(lambda sample: sample.inputs.keys() >= set(data.required or ()), "incomplete")
     selection.require_subjects(dataset, data.one_row_per_subject)
     selection.select_labelled(dataset, method.modalities, method.answers_from)
     return dataset, method

@@ -1,6 +1,5 @@
 """Biologically inspired features (BIF) of a face (Guo et al., CVPR 2009)."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -11,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from odr_jax.errors import InputError
 from odr_jax.features.gabor import ORIENTATIONS, SIDE, band_response, cosine_spectrum, sandwich
+from odr_jax.streams import usable_cores
 
 BIF_SHAPE = (SIDE, SIDE)
 
 _CELLS = range(6, 22, 2)  # pixels a side, in each band
-_LENGTH = 13_188
+BIF_LENGTH = 13_188
 
 
 def bif(images: ArrayLike | Array) -> Float32[Array, "n 13188"]:
@@ -42,9 +42,9 @@ def bif(images: ArrayLike | Array) -> Float32[Array, "n 13188"]:
     if isinstance(pixels, jax.core.Tracer):
         return jax.lax.map(_describe, pixels)
     # One image a core stays in cache, and no program depends on how many images there are.
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         features = list(pool.map(lambda image: np.asarray(_describe(image)), pixels))
-    return jax.device_put(np.array(features, np.float32).reshape(-1, _LENGTH))
+    return jax.device_put(np.array(features, np.float32).reshape(-1, BIF_LENGTH))
 
 
 @jax.jit

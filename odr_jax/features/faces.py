@@ -28,8 +28,7 @@ _EYE_BIAS = np.array(
 _EYE_DISTANCES = (0.28, 0.5)  # shares of the box
 _STEEPEST_TILT = np.radians(25)
 
-_CROP_EYE_DISTANCE = 0.42  # of the crop's shorter side
-_CROP_EYE_HEIGHT = 0.18  # above the crop's centre, likewise
+_TIGHT_CROP = (0.42, 0.18)
 
 _thread = threading.local()
 
@@ -69,20 +68,26 @@ def detect(image: Image.Image) -> Eyes | None:
     return Eyes(tuple(left), tuple(right), from_box=seen is None)
 
 
-def align(image: Image.Image, eyes: Eyes, size: tuple[int, int]) -> Image.Image:
+def align(
+    image: Image.Image,
+    eyes: Eyes,
+    size: tuple[int, int],
+    framing: tuple[float, float] = _TIGHT_CROP,
+) -> Image.Image:
     """The face from forehead to chin, turned and scaled so that the eyes are in fixed places.
 
-    `size` is (width, height). The mode is kept, and the photo's edge is repeated where the crop
-    reaches past it.
+    `size` is (width, height). `framing` is the distance between the eyes and their height above
+    the centre, as shares of the shorter side. The mode is kept, and the photo's edge is repeated
+    where the crop reaches past it.
 
     Raises:
         InputError: The eyes coincide, or lie outside the picture.
     """
     if image.mode == "P":
-        crop = align(image.convert("RGB"), eyes, size)
+        crop = align(image.convert("RGB"), eyes, size, framing)
         return crop.quantize(palette=image, dither=Image.Dither.NONE)
     if image.mode == "1":
-        return align(image.convert("L"), eyes, size).convert("1", dither=Image.Dither.NONE)
+        return align(image.convert("L"), eyes, size, framing).convert("1", dither=Image.Dither.NONE)
 
     # Points are complex numbers, so one product both turns and scales.
     left, right = complex(*eyes.left), complex(*eyes.right)
@@ -94,8 +99,8 @@ def align(image: Image.Image, eyes: Eyes, size: tuple[int, int]) -> Image.Image:
         )
     width, height = size
     x, y = np.meshgrid(np.arange(width) - (width - 1) / 2, np.arange(height) - (height - 1) / 2)
-    step = (right - left) / (_CROP_EYE_DISTANCE * min(size))
-    points = middle + step * (x + 1j * (y + _CROP_EYE_HEIGHT * min(size)))
+    step = (right - left) / (framing[0] * min(size))
+    points = middle + step * (x + 1j * (y + framing[1] * min(size)))
     return _sample(image, np.stack([points.real, points.imag], axis=-1), abs(step))
 
 

@@ -54,7 +54,8 @@ def standardise(samples: ArrayLike, sample_rate: int) -> Float64[np.ndarray, " t
             f"Give at least {_MIN_SECONDS} s of speech."
         )
     wave = wave - wave.mean()
-    if np.abs(wave).max() < _FAINTEST_PEAK:
+    full_scale = 1 if np.asarray(samples).dtype.kind == "f" else 2**15
+    if np.abs(wave).max() < _FAINTEST_PEAK * full_scale:
         raise InputError(
             f"The recording is silent. Give one with speech in its first {MAX_SECONDS} s."
         )

@@ -54,7 +54,7 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
-        """Answers in order, a few at a time. Only a `labelled` photo may lack a detected face."""
+        """Answers in order, a few at a time. As in training, `labelled` ones go unscreened."""
 
     @abc.abstractmethod
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

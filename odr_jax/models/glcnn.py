@@ -5,12 +5,11 @@ from flax import linen as nn
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from odr_jax.constants import DROPOUT, FILTERS, HIDDEN, KERNEL_SIZES, LEAKY_SLOPE
+from odr_jax.constants import DROPOUT, FILTERS, HIDDEN, KERNEL_SIZES, LEAKY_SLOPE, SMALLEST_SIDE
 from odr_jax.errors import InputError
 from odr_jax.models.layers import ConvStage, dense
 
 BAND_ROWS = {"head": 22, "body": 48, "feet": 58}
-_SMALLEST_SIDE = 8
 
 
 def split_bands(images: Float[Array, "n h w c"]) -> dict[str, Float[Array, "n _ w c"]]:
@@ -97,10 +96,10 @@ class CNN(nn.Module):
                 f"Images must have the shape [n, height, width, channels], not {list(shape)}. "
                 "Add an axis of length 1 for a single image or a single channel."
             )
-        if min(shape[1:3]) < _SMALLEST_SIDE:
+        if min(shape[1:3]) < SMALLEST_SIDE:
             raise InputError(
                 f"Images of {shape[1]}×{shape[2]} are too small. Resize them to at least "
-                f"{_SMALLEST_SIDE}×{_SMALLEST_SIDE}, and put the channels last."
+                f"{SMALLEST_SIDE}×{SMALLEST_SIDE}, and put the channels last."
             )
         if not self.filters or len(self.filters) != len(self.kernel_sizes):
             raise InputError(

@@ -45,6 +45,11 @@ class RankScale:
             )
         first = round(low / step) * step if youngest is None else youngest
         last = high if oldest is None else oldest
+        if first >= high or last <= low or (last < first and oldest is not None):
+            raise InputError(
+                f"A scale from {first:g} to {last:g} does not cover the training ages, {low:g} to "
+                f"{high:g}. Correct scale.youngest and scale.oldest, or use a smaller scale.step."
+            )
         count = round((last - first) / step) + 1
         if count < 2:
             raise InputError(

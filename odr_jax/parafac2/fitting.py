@@ -38,7 +38,7 @@ def fit(
         mask: True at the columns to fit. The result is that of those columns alone, but fits
             that differ only in their masks share one compiled loop.
         start: "svd" begins at the leading singular vectors of all slices, "random" anywhere.
-        restarts: the number of further, random starts. The lowest error is kept.
+        restarts: the number of further, random starts, against local minima. The best is kept.
         seed: fixes every start.
         tolerance: the loop ends when a plain step lowers the relative error by no more than this.
         max_iterations: the limit for each start; `convergence` says whether it was reached.
@@ -71,7 +71,7 @@ def _check_options(start: str, tolerance: float, **counts: tuple[object, int]) -
     ]
     if start not in _STARTS:
         problems.append(f"start is {start!r}, which is unknown. {suggest(str(start), _STARTS)}")
-    if not tolerance >= 0:
+    if not (isinstance(tolerance, int | float) and tolerance >= 0):
         problems.append(f"tolerance is {tolerance}. Give zero or more.")
     raise_if_any(problems)
 

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from odr_jax.errors import InputError
 from odr_jax.training.devices import Devices
 from odr_jax.training.estimator import Variables
 from odr_jax.training.step import TrainState
@@ -71,4 +72,9 @@ class Checkpoints:
         self._manager.close()
 
     def _restore(self, **items: Any) -> Any:
-        return self._manager.restore(self.step, args=ocp.args.Composite(**items))
+        try:
+            return self._manager.restore(self.step, args=ocp.args.Composite(**items))
+        except (ValueError, KeyError, OSError) as error:
+            folder = self._manager.directory
+            cure = "Copy it again, or delete it to train from the start."
+            raise InputError(f"The checkpoint in {folder} cannot be read. {cure}") from error

@@ -46,6 +46,10 @@ class Estimator:
         images = jnp.zeros((1, *image_shape))
         return dict(self.module.init(key, images, **self._mode(train=False)))
 
+    def shapes(self, image_shape: tuple[int, ...]) -> Variables:
+        """What `init` gives, without the values."""
+        return jax.eval_shape(lambda: self.init(jax.random.key(0), image_shape))
+
     def losses(
         self,
         variables: Variables,
@@ -106,6 +110,7 @@ class Estimator:
 
 def mode_arguments(module: nn.Module, train: bool) -> dict[str, Any]:
     """The keyword, if any, by which a module is told whether it is training."""
-    spellings = {"train": train, "training": train, "deterministic": not train}
+    spellings = dict.fromkeys(["train", "training", "is_training"], train)
+    spellings |= dict.fromkeys(["deterministic", "use_running_average"], not train)
     accepted = inspect.signature(module.__call__).parameters
     return {name: value for name, value in spellings.items() if name in accepted}

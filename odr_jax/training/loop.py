@@ -12,8 +12,9 @@ import jax
 import numpy as np
 
 from odr_jax import console
-from odr_jax.data.streams import map_ahead
-from odr_jax.errors import DivergedError
+from odr_jax.constants import CHECKPOINTS, TENSORBOARD
+from odr_jax.errors import DivergedError, InputError
+from odr_jax.streams import map_ahead
 from odr_jax.training.batches import Batches
 from odr_jax.training.checkpoints import Checkpoints, Progress
 from odr_jax.training.devices import Devices
@@ -47,14 +48,19 @@ class Loop:
     devices: Devices
     folder: Path
 
+    # These live as long as a call to `run`.
+    _checkpoints: Checkpoints = dataclasses.field(init=False)
+    _monitor: Monitor = dataclasses.field(init=False)
+    _progress: Progress = dataclasses.field(init=False)
+
     def run(self, image_shape: tuple[int, ...]) -> tuple[Variables, list[dict[str, float]]]:
         """The selected variables, and a record of each epoch."""
         with contextlib.ExitStack() as stack:
-            self._checkpoints = Checkpoints(self.folder / "checkpoints")
+            self._checkpoints = Checkpoints(self.folder / CHECKPOINTS)
             stack.callback(self._checkpoints.close)
             self._progress = progress = self._start(image_shape)
             self._monitor = Monitor(
-                self.folder / "tensorboard", self._step, self.batches.per_epoch, self.plan.epochs
+                self.folder / TENSORBOARD, self._step, self.batches.per_epoch, self.plan.epochs
             )
             stack.callback(self._monitor.close)
             self._saved_at, self._save_seconds = time.perf_counter(), 0.0
@@ -68,6 +74,8 @@ class Loop:
     def _start(self, image_shape: tuple[int, ...]) -> Progress:
         if self._checkpoints.step is None:
             return Progress(self.trainer.start(image_shape, self.devices))
+        if self._checkpoints.step > self.plan.epochs * self.batches.per_epoch:
+            raise InputError(f"The run in {self.folder} is past that epoch. Raise train.epochs.")
         console.say(f"Resuming from step {self._checkpoints.step}.")
         shapes = jax.eval_shape(lambda: self.trainer.init(image_shape))
         return self._checkpoints.restore(shapes, self.devices)
@@ -77,6 +85,9 @@ class Loop:
         steps = range(self._step, self.plan.epochs * self.batches.per_epoch)
         batches = map_ahead(self.batches.__getitem__, steps)
         unread: list[tuple[int, jax.Array]] = []
+        # Reading each loss a step late keeps an accelerator busy while the host works. On a CPU
+        # it would only hold the buffers of two steps at once.
+        lag = 0 if self.devices.on_cpu else 1
         for step in steps:
             asked = time.perf_counter()
             batch = next(batches)
@@ -87,8 +98,7 @@ class Loop:
             epoch_ends = (step + 1) % self.batches.per_epoch == 0
             stops = interrupted.is_set()
             saves = stops or step == steps[-1] or self._checkpoint_due(epoch_ends)
-            # Reading each loss one step late keeps the devices busy while the host works.
-            while len(unread) > (0 if epoch_ends or saves else 1):
+            while len(unread) > (0 if epoch_ends or saves else lag):
                 self._record(*unread.pop(0))
             if epoch_ends:
                 self._finish_epoch()

@@ -68,9 +68,9 @@ def test_predict_answers_what_it_can_and_names_the_rest(odr, tiny_run, walkers, 
 
 
 def test_outputs_replace_only_their_own_kind(odr, tiny_run, walkers, tmp_path):
-    (tmp_path / "labels.csv").write_text("id,gei\n")
+    (tmp_path / "labels.csv").write_text("id,predicted_age,rater\n")
     assert odr("predict", tiny_run, walkers / "GEI", f"--out={tmp_path / 'labels.csv'}")[0] == 1
-    assert (tmp_path / "labels.csv").read_text() == "id,gei\n"
+    assert (tmp_path / "labels.csv").read_text() == "id,predicted_age,rater\n"
     assert "already holds" in odr("evaluate", tiny_run, f"--data={walkers}", f"--out={tiny_run}")[2]
     assert "is in use" in odr("simulate", walkers, "--subjects=4")[2]
     for _ in range(2):
@@ -88,7 +88,7 @@ def test_evaluate_scores_the_test_part_and_owns_up_to_training_samples(
     odr("evaluate", tiny_run, f"--data={walkers}", f"--out={tmp_path}")
     assert (tmp_path / "predictions.csv").read_text() == (tiny_run / "predictions.csv").read_text()
     output = odr("evaluate", tiny_run, f"--data={walkers}", f"--out={tmp_path}", "--all-rows")[1]
-    assert "30 of the 60 samples were used to train" in output
+    assert "trained or selected the model, and so flatter it: 30." in output
 
 
 def test_users_text_stays_text(odr, tiny_run, walkers, tmp_path, read_rows):
@@ -99,7 +99,7 @@ def test_users_text_stays_text(odr, tiny_run, walkers, tmp_path, read_rows):
         tiny_run,
         f"--data={tmp_path / 'odd.csv'}",
         f"--out={tmp_path / '<b>'}",
-        "--group-by=site",
+        "--group-by=Site",
     )
     page = (tmp_path / "<b>/report.html").read_text("utf-8")
     assert read_rows(tmp_path / "<b>/predictions.csv")[0]["id"] == "'=1+1"

@@ -3,14 +3,15 @@ import math
 import numpy as np
 import pytest
 
+import odr_jax
 from odr_jax import InputError
 from odr_jax.evaluation.answers import interval
 from odr_jax.evaluation.significance import bootstrap_difference, probability_better
 
-RUN = """id,subject,age,predicted_age,predicted_interval,interval
-'=a,1,5,7,"[0, 10)","[0, 10)"
-b,2,15,7,"[0, 10)","[10, 20)"
-c,3,25,7,"[0, 10)","[20, inf)"
+RUN = """id,subject,age,predicted_age,predicted_interval,interval_cuts
+'=a,1,5,7,"[0, 10)",[10 20]
+b,2,15,7,"[0, 10)",[10 20]
+c,3,25,7,"[0, 10)",[10 20]
 """
 
 
@@ -86,3 +87,15 @@ def test_rows_are_paired_by_id_and_must_share_their_truth(odr, tmp_path):
         "has the true age 25.0 in one row and 26.0"
         in odr("compare", tmp_path / "a.csv", tmp_path / "b.csv")[2]
     )
+
+
+def test_a_perfect_answerer_scores_one_whatever_each_folds_cuts(odr, fusion, tmp_path, read_rows):
+    odr_jax.train(fusion(method="random", data__age_intervals="none"), tmp_path / "run")
+    rows = read_rows(tmp_path / "run" / "predictions.csv")
+    assert len({row["interval_cuts"] for row in rows}) > 1
+    for column in ("age", "interval"):
+        lines = (f"{row['id']};{row[column]}" for row in rows)
+        (tmp_path / "perfect.csv").write_text("\n".join([f"id;predicted_{column}", *lines]))
+        f1 = f"{np.mean([row['interval'] == row['predicted_interval'] for row in rows]):.3f}"
+        output = odr("compare", tmp_path / "run", tmp_path / "perfect.csv")[1]
+        assert figures(output, "F1") == [["48", f1, "1.000"]]

@@ -10,6 +10,7 @@ import pytest
 
 import odr_jax
 from odr_jax import InputError
+from odr_jax.methods.network.parts import build_module, build_objective
 
 
 class Perceptron(nn.Module):
@@ -66,7 +67,7 @@ def test_loading_says_which_is_missing(run):
 
 def test_an_edited_objective_does_not_pass_for_the_finished_run(run, tiny):
     assert odr_jax.train(tiny(), run, Perceptron, Absolute()).metrics["count"] == 30
-    with pytest.raises(InputError, match="has changed"):
+    with pytest.raises(InputError, match="differs in its module or objective"):
         odr_jax.train(tiny(), run, Perceptron, Absolute(unit=31.0))
 
 
@@ -103,3 +104,33 @@ def test_a_config_file_brings_them_to_the_command_line(odr, tiny_flags, tmp_path
     assert odr("train", *tiny_flags, mine, f"--workdir={run}")[0] == 0
     assert "needs the objective Halved" in odr("predict", run, walkers / "GEI")[2]
     assert len(odr("predict", run, walkers / "GEI", mine)[1].splitlines()) == 61
+
+
+class Unusual(nn.Module):
+    num_outputs: int
+    gain: float = 1.0
+
+    @nn.compact
+    def __call__(self, images):
+        hidden = nn.WeightNorm(nn.Dense(4))(images.reshape(len(images), -1))  # "/" in its names
+        return self.gain * nn.Dense(self.num_outputs, param_dtype=jnp.bfloat16)(hidden)
+
+
+def test_unusual_variables_are_saved_and_a_lookalike_module_is_refused(tiny, tmp_path):
+    odr_jax.train(tiny(), tmp_path, module=Unusual)
+    assert odr_jax.load(tmp_path, Unusual).params["Dense_1"]["kernel"].dtype == jnp.bfloat16
+    with pytest.raises(InputError, match="its outputs differ"):
+        odr_jax.load(tmp_path, Unusual(1, gain=2.0))
+
+
+def test_a_subclass_takes_the_configs_values_for_fields_it_leaves_alone():
+    class Mine(odr_jax.ordinal.ODL):
+        pass
+
+    class Narrow(odr_jax.models.CNN):
+        hidden: tuple = (5,)
+
+    assert build_objective({"emd_weight": 3.0}, Mine()).emd_weight == 3
+    assert build_objective({"emd_weight": 3.0}, Mine(7.0)).emd_weight == 7
+    module = build_module({"hidden": [9], "filters": [2, 2, 2]}, Narrow, 4, gender_head=False)
+    assert (module.hidden, module.filters) == ((5,), (2, 2, 2))

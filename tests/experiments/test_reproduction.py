@@ -36,6 +36,7 @@ def test_the_age_table_has_the_five_settings_and_the_baselines(reproduce, folder
     metrics = json.loads((folder / "runs/parafac2-both-seed0/metrics.json").read_text())
     assert rows[5][1:] == [
         "speech + face",
+        str(metrics["count"]),
         f"{metrics['f1']:.3f}",
         "0.159",
         f"{metrics['f1_approx']:.3f}",
@@ -49,7 +50,7 @@ def test_the_age_table_has_the_five_settings_and_the_baselines(reproduce, folder
 
 def test_the_other_tables(reproduce, people):
     (_, *rows), _ = reproduce("fusion-3", f"--config.data.noise={people.parent / '0.wav'}")
-    assert [row[5] for row in rows][5] == "0.436"
+    assert rows[5][-1] == "0.436"
     (_, *rows), _ = reproduce("fusion-4")
     assert [row[0] for row in rows] == ["high"] * 9 + ["low"] * 9
     (_, *rows), _ = reproduce("fusion-5")

@@ -10,11 +10,12 @@ from pathlib import Path
 import filelock
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import odr_jax
 from odr_jax import DivergedError, InputError
+from odr_jax.data.samples import Sample
 from odr_jax.training.monitor import Monitor
 
 LAUNCH = [sys.executable, Path(__file__).parents[2] / "launch.py"]
@@ -168,7 +169,7 @@ def test_changed_data_is_refused_by_the_old_run_and_used_by_a_new_one(
 
     picture = data / "GEI" / "00000001.png"
     Image.open(picture).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(picture)
-    with pytest.raises(InputError, match="other data: it differs in its files"):
+    with pytest.raises(InputError, match="other inputs: it differs in its files"):
         odr_jax.train(tiny(data__path=data), tiny_run)
 
     lines = (data / "Age_gender_info.csv").read_text().splitlines()
@@ -220,3 +221,38 @@ def test_a_newer_format_is_refused(tiny_run, tmp_path):
     card.write_text(json.dumps(json.loads(card.read_text()) | {"format_version": 99}))
     with pytest.raises(InputError, match="format version 99"):
         odr_jax.load(tmp_path / "model")
+
+
+def test_lost_results_come_back_without_training_again(tiny, tiny_run, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    shutil.rmtree(run / "checkpoints")
+    (run / "metrics.json").unlink()
+    odr_jax.train(tiny(), run)
+    assert (run / "metrics.json").read_text() == (tiny_run / "metrics.json").read_text()
+    assert not (run / "checkpoints").exists()
+
+
+def test_a_damaged_checkpoint_is_named_and_the_old_length_still_works(tiny, tiny_run, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    for file in run.glob("checkpoints/*/arrays/ocdbt.process_0/d/*"):
+        file.write_bytes(b"")
+    with pytest.raises(InputError, match=r"checkpoint in .* cannot be read"):
+        odr_jax.train(tiny(train__epochs=300), run)
+    shutil.rmtree(run / "checkpoints")
+    assert weights(odr_jax.train(tiny(), run).folder) == weights(tiny_run)
+
+
+def test_a_model_of_aligned_crops_crops_other_photos_to_match(tiny, real_data, tmp_path):
+    (tmp_path / "faces").mkdir()
+    for file in sorted(real_data.glob("utkface/*"))[::250]:
+        shutil.copy(file, tmp_path / "faces")
+    changes = {"data__layout": "utkface", "data__alignment": "none", "data__image_size": "32,32"}
+    odr_jax.train(tiny(data__path=tmp_path / "faces", **changes), tmp_path / "run")
+    model, likeness = odr_jax.load(tmp_path / "run"), []
+    for file in sorted((tmp_path / "faces").iterdir())[5:20]:
+        scene = ImageOps.expand(Image.open(file), (150, 60, 40, 90), "grey")
+        pair = (model.blueprint.image.load(Sample("", {"face": x})).pixels for x in (file, scene))
+        likeness.append(np.corrcoef(*map(np.ravel, pair))[0, 1])
+    assert np.median(likeness) > 0.7
+    with pytest.raises(InputError, match="no face was found"):
+        model.predict(Image.linear_gradient("L"))

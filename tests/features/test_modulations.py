@@ -96,7 +96,7 @@ def test_a_new_length_compiles_nothing():
         (np.zeros(RATE), RATE, "silent"),
         (np.full(RATE, 128, np.uint8), RATE, "silent"),
         (np.resize([-1, 0, 1], RATE) / 32768, RATE, "silent"),
-        (np.append(voice(1), np.nan), RATE, "NaN"),
+        (np.append(voice(1), np.float32("nan")), RATE, "NaN"),
         (voice(0.1), RATE, "too short"),
         ([], RATE, "too short"),
         (voice(1), 7999, "8000 or more"),

@@ -40,7 +40,7 @@ def test_the_error_is_no_higher_than_tensorlys(planted, seed):
 
 def test_known_factors_are_recovered(planted):
     truth = planted(noise=0)
-    model = parafac2.fit(truth.slices, 3, restarts=2)
+    model = parafac2.fit(truth.slices, 3)
     assert model.relative_error < 1e-5
     lengths = np.linalg.norm(truth.scores, axis=0)
     likeness = np.abs((truth.scores / lengths).T @ model.scores)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from odr_jax.data.labels import Labels
-from odr_jax.data.samples import FACE, GEI, TEST, TRAIN, VALIDATION, Dataset, Sample, Source
+from odr_jax.data.samples import FACE, GEI, Dataset, Sample, Source
 from odr_jax.errors import InputError
 
 _LABEL_FEATURES = ("id", "subject", "age", "gender")
@@ -36,7 +36,7 @@ def read(path: Path, labels: Labels) -> Dataset:
             }
             place = f"{split}/{index}"
             sample = Sample(cells.get("id") or place, inputs, cells.get("subject"), origin=place)
-            cells["split"] = split if split in (TRAIN, VALIDATION, TEST) else ""
+            cells["split"] = split if len(builder.info.splits) > 1 else ""
             labels.add(dataset, sample, cells)
     return dataset
 

@@ -11,7 +11,7 @@ _GENDERS = {"0": MALE, "1": FEMALE}
 
 
 def read(folder: Path, labels: Labels) -> Dataset:
-    dataset = Dataset()
+    dataset = Dataset(identities_known=False)
     for path in files_under(folder, is_image_name):
         name = path.relative_to(folder).as_posix()
         sample = Sample(name, {FACE: path}, subject=name)

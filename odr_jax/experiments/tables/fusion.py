@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from odr_jax.configuration.fields import FIELDS
 from odr_jax.data.samples import FACE, SPEECH
+from odr_jax.data.tables import column_name
 from odr_jax.errors import InputError
 from odr_jax.experiments.sweep import Sweep
 from odr_jax.experiments.tables import fusion_published as published
 from odr_jax.experiments.tables.table import NO_FIGURE, Table, cell
 
-_F1_COLUMNS = ("F1", "published", "F1 within one", "published within one")
+_F1_COLUMNS = ("samples", "F1", "published", "F1 within one", "published within one")
 
 
 class Setting(NamedTuple):
@@ -61,7 +63,8 @@ class FusionTables:
         rows = []
         for setting in self._settings():
             heard = SPEECH in setting.modalities and setting.method != "random"
-            suffix, changes = (f"-snr{data.noise_snr:g}", {"data.noise": data.noise})
+            changes = {"data.noise": data.noise, "data.noise_snr": data.noise_snr}
+            suffix = f"-snr{data.noise_snr:g}"
             metrics = self._run(setting, suffix, changes) if heard else self._run(setting)
             rows.append([*setting.label, *_f1_cells(metrics, published.NOISY_TCDSA[setting.name])])
         notes = [
@@ -73,7 +76,7 @@ class FusionTables:
         )
 
     def quality(self) -> Table:
-        column, *_ = self._sweep.base.report.group_by or ["quality"]
+        column = column_name((self._sweep.base.report.group_by or ["quality"])[0])
         runs = {s: self._run(s, changes={"report.group_by": (column,)}) for s in self._settings()}
         values = {v: None for m in next(iter(runs.values())) for v in m["by_column"][column]}
         rows = []
@@ -127,7 +130,9 @@ class FusionTables:
             "data.modalities": setting.modalities,
             "parafac2.rankings": setting.rankings,
             "svm.years": "interval",
+            "data.required": self._modalities,  # so that every row tests the same samples
             "data.noise": None,
+            "data.noise_snr": FIELDS["data.noise_snr"].default,
         }
         return self._sweep.run(setting.name + suffix, fields | dict(changes or {}))
 
@@ -142,7 +147,7 @@ TABLES: dict[str, Callable[[FusionTables], Table]] = {
 
 
 def _f1_cells(metrics: Sequence[Mapping], figures: tuple[float, float] | None) -> list[str]:
-    return [
+    return [cell([metrics[0].get("count")], 0)] + [
         text
         for key, figure in zip(("f1", "f1_approx"), figures or (None, None), strict=True)
         for text in (cell([m.get(key) for m in metrics], 3), cell([figure], 3))

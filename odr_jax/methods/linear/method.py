@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from jaxtyping import Float
 
 from odr_jax.data.samples import SPEECH, Sample, ages_of, males_of
 from odr_jax.data.vector_cache import cached_vectors
-from odr_jax.data.vectors import LENGTHS, Extractor, Noise
+from odr_jax.data.vectors import Extractor, Noise, extract_all
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.methods.interface import Fitted, Method, Rows
@@ -20,6 +21,7 @@ from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.head import Head
 from odr_jax.methods.linear.model import AGE, GENDER, Heads, LinearModel
 from odr_jax.methods.linear.svm import Standardised, Task
+from odr_jax.parafac2 import Gram
 
 MOST_SAMPLES = 15_000  # each matrix over pairs of samples then takes 1.8 GB
 
@@ -31,12 +33,18 @@ class Vectors:
     """Every sample's features by modality, zero where it lacks one, and its labels."""
 
     features: dict[str, Float[np.ndarray, "n _"]]
-    present: dict[str, np.ndarray]
     samples: Sequence[Sample]
 
     def having(self, subset: Subset, rows: Rows) -> Rows:
         """Those of `rows` that have every one of these modalities."""
-        return rows[np.all([self.present[name][rows] for name in subset], axis=0)]
+        return rows[
+            np.array([self.samples[row].inputs.keys() >= set(subset) for row in rows], bool)
+        ]
+
+    @functools.cached_property
+    def grams(self) -> dict[str, Gram]:
+        """Each modality's products between samples, which every fold shares."""
+        return {name: Gram.of(vectors.T) for name, vectors in self.features.items()}
 
 
 class View(Protocol):
@@ -60,7 +68,9 @@ class LinearMethod(Method[Vectors]):
             raise InputError("data.noise is mixed into speech, and this run uses none.")
 
     @abc.abstractmethod
-    def view(self, prepared: Vectors, rows: Rows, tasks: dict[str, Task], cuts: Intervals) -> View:
+    def view(
+        self, prepared: Vectors, rows: Rows, tasks: dict[str, Task], intervals: Intervals
+    ) -> View:
         """Fits the representation on `rows`."""
 
     def prepare(self, samples: Sequence[Sample]) -> Vectors:
@@ -71,19 +81,15 @@ class LinearMethod(Method[Vectors]):
             )
         if self._noise:
             _ = self._noise.sound  # a faulty file is one error, not one for each recording
-        features, present = {}, {}
-        problems: list[str] = []
-        for name in self.modalities:
-            present[name] = np.array([name in sample.inputs for sample in samples])
-            extractor = Extractor(name, self.config.data.alignment, self._noise)
-            having = list(itertools.compress(samples, present[name]))
-            found = cached_vectors(extractor, having)
-            features[name] = np.zeros((len(samples), LENGTHS[name]), np.float32)
-            features[name][present[name]] = found.vectors
-            self.faceless += int(found.faceless.sum())
-            problems += found.problems.values()
-        raise_if_any(problems)
-        return Vectors(features, present, samples)
+        extractors = {
+            name: functools.partial(
+                cached_vectors, Extractor(name, self.config.data.alignment, self._noise)
+            )
+            for name in self.modalities
+        }
+        features, self.faceless, problems = extract_all(samples, extractors)
+        raise_if_any(list(problems.values()))
+        return Vectors(features, samples)
 
     def check(self, prepared: Vectors, train: Rows, validation: Rows) -> None:
         ages = ages_of(prepared.samples)
@@ -91,7 +97,7 @@ class LinearMethod(Method[Vectors]):
         if len(np.unique(intervals.index(ages[prepared.having(self.modalities, train)]))) < 2:
             raise InputError(
                 f"The training samples that have {' and '.join(self.modalities)} do not cover two "
-                "age intervals. Add people, or choose fewer modalities with data.modalities."
+                "age intervals. Add people, or set protocol.validation_fraction to 0."
             )
 
     def other_inputs(self, prepared: Vectors, train: Rows) -> dict[str, str]:

@@ -7,14 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from odr_jax.data.samples import GEI, Sample
-from odr_jax.data.screening import screen
-from odr_jax.data.streams import chunks, map_ahead, usable_cores
-from odr_jax.data.vectors import LENGTHS, Extractor
+from odr_jax.data.samples import Sample
+from odr_jax.data.vectors import Extractor, extract_all
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.methods.interface import Answered, Model
 from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.head import Head
+from odr_jax.streams import chunks, map_ahead, usable_cores
 
 AGE, GENDER = "age", "gender"
 Heads = dict[tuple[tuple[str, ...], str], Head]
@@ -87,13 +86,8 @@ class LinearModel(Model):
             for place, sample in enumerate(samples)
             if sample.inputs.keys().isdisjoint(self.modalities)
         }
-        vectors, faceless = {}, 0
-        for name in self.modalities:
-            vectors[name] = np.zeros((len(samples), LENGTHS[name]), np.float32)
-            if places := [place for place, sample in enumerate(samples) if name in sample.inputs]:
-                check = functools.partial(screen, expects_gei=name == GEI, labelled=labelled)
-                found = Extractor(name, self.alignment)([samples[place] for place in places], check)
-                vectors[name][places] = found.vectors
-                faceless += int(found.faceless.sum())
-                problems |= {places[order]: problem for order, problem in found.problems.items()}
-        return Answered(samples, self.predict_vectors(vectors), problems, faceless)
+        extractors = {
+            n: Extractor(n, self.alignment, screened=not labelled) for n in self.modalities
+        }
+        vectors, faceless, faults = extract_all(samples, extractors)
+        return Answered(samples, self.predict_vectors(vectors), problems | faults, faceless)

@@ -1,12 +1,11 @@
 """PARAFAC2 with SVMs on its ranking vectors (Pantraki et al., section 4)."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from odr_jax import parafac2
-from odr_jax.data.samples import Sample, ages_of
+from odr_jax.data.samples import ages_of
 from odr_jax.errors import InputError
 from odr_jax.methods.interface import Rows
 from odr_jax.methods.intervals import Intervals
@@ -27,28 +26,25 @@ class Parafac2Method(LinearMethod):
             )
         self.answers_from = tuple(name for name in modalities if name in rankings)
 
-    def prepare(self, samples: Sequence[Sample]) -> Vectors:
-        prepared = super().prepare(samples)
-        self._grams = {name: parafac2.Gram.of(x.T) for name, x in prepared.features.items()}
-        return prepared
-
-    def view(self, prepared: Vectors, rows: Rows, tasks: dict[str, Task], cuts: Intervals) -> View:
+    def view(
+        self, prepared: Vectors, rows: Rows, tasks: dict[str, Task], intervals: Intervals
+    ) -> View:
         """Decomposes a slice for each modality, one of age intervals, and one of people."""
         samples, settings = prepared.samples, self.config.parafac2
-        indicators = {AGE: _one_hot(cuts.index(ages_of(samples)), len(cuts.years))}
+        indicators = {AGE: _one_hot(intervals.index(ages_of(samples)), len(intervals.years))}
         if GENDER in tasks:
             people, person = np.unique([str(s.subject) for s in samples], return_inverse=True)
             indicators[GENDER] = _one_hot(person, len(people))
         mask = np.isin(np.arange(len(samples)), prepared.having(self.modalities, rows))
         rows_in_use = min(int(x[:, mask].any(axis=1).sum()) for x in indicators.values())
         decomposition = parafac2.fit(
-            [*self._grams.values(), *indicators.values()],
+            [*prepared.grams.values(), *indicators.values()],
             rank=min(settings.rank or rows_in_use, rows_in_use),
             mask=mask,
             restarts=settings.restarts,
             seed=self.config.seed,
         )
-        return _Rankings(prepared, rows, self._grams, decomposition, [*self._grams, *indicators])
+        return _Rankings(prepared, rows, decomposition, [*prepared.grams, *indicators])
 
 
 class _Rankings:
@@ -58,14 +54,14 @@ class _Rankings:
         self,
         prepared: Vectors,
         rows: Rows,
-        grams: dict[str, parafac2.Gram],
         decomposition: parafac2.Decomposition,
         slices: list[str],
     ) -> None:
-        self._prepared, self._rows, self._grams = prepared, rows, grams
+        self._prepared, self._rows = prepared, rows
         self._decomposition, self._slices = decomposition, slices
         self.details: dict[str, Any] = {
             "parafac2": {
+                "samples": int(decomposition.mask.sum()),
                 "rank": decomposition.rank,
                 "relative_error": decomposition.relative_error,
                 "iterations": decomposition.convergence.iterations,
@@ -74,7 +70,7 @@ class _Rankings:
         }
 
     def inputs(self, subset: Subset, task: str) -> Standardised:
-        sketches = (self._sketcher(name) @ self._grams[name].matrix for name in subset)
+        sketches = (self._sketcher(name) @ self._prepared.grams[name].matrix for name in subset)
         rankings = np.vstack([self._basis(task) @ sketch for sketch in sketches]).T
         return Standardised(rankings, self._prepared.having(subset, self._rows))
 

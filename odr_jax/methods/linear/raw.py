@@ -12,7 +12,9 @@ from odr_jax.methods.linear.svm import Standardised, Task
 
 
 class RawSvmMethod(LinearMethod):
-    def view(self, prepared: Vectors, rows: Rows, tasks: dict[str, Task], cuts: Intervals) -> View:
+    def view(
+        self, prepared: Vectors, rows: Rows, tasks: dict[str, Task], intervals: Intervals
+    ) -> View:
         return _Features(prepared, rows)
 
 

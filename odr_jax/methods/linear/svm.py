@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Float
 from sklearn.svm import SVC, SVR
 
-from odr_jax.data.streams import map_ahead, usable_cores
 from odr_jax.methods.interface import Rows
 from odr_jax.methods.linear.head import Head
+from odr_jax.streams import map_ahead, usable_cores
 
 
 class Standardised:

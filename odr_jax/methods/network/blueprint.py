@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from odr_jax.custom import require_recorded
-from odr_jax.data.image_format import ImageFormat
+from odr_jax.data.image_format import Crops, ImageFormat
 from odr_jax.methods.network.parts import build_module, build_objective
 from odr_jax.ordinal import RankScale
 from odr_jax.training.estimator import Estimator
@@ -19,14 +19,19 @@ class Blueprint:
     image: ImageFormat
     pixel_mean: float
     pixel_spread: float
-    expects_gei: bool
+    expects_gei: bool = False
     """Whether the training pictures were walkers on black, so that others can be refused."""
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Blueprint":
         fields = fields | {"scale": RankScale(**fields["scale"])}
-        fields["image"] = ImageFormat(**fields["image"])
+        crops = fields["image"]["crops"]
+        fields["image"] = ImageFormat(**fields["image"] | {"crops": crops and Crops(*crops)})
         return cls(**fields)
+
+    @property
+    def is_custom(self) -> bool:
+        return bool(self.network["custom"] or self.objective["custom"])
 
     def estimator(self, module: Any = None, objective: Any = None) -> Estimator:
         """Builds the network, given the user's own parts if it has any."""

@@ -5,20 +5,19 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-import jax
 import numpy as np
-from flax import traverse_util
 from jaxtyping import Float, UInt8
 
 from odr_jax.data.arguments import samples_from_inputs
 from odr_jax.data.decoding import Decoded, decode
 from odr_jax.data.samples import Sample
-from odr_jax.data.screening import screen
-from odr_jax.data.streams import chunks, map_ahead
+from odr_jax.data.screening import screen_picture
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.methods.interface import Answered, Model
+from odr_jax.methods.network import weights
 from odr_jax.methods.network.blueprint import Blueprint
+from odr_jax.streams import chunks, map_ahead
 from odr_jax.training.estimator import Estimator, Variables
 from odr_jax.training.inference import Inference, concatenate
 
@@ -46,7 +45,7 @@ class NetworkModel(Model):
         return self.variables["params"]
 
     def features(self, inputs: Any) -> Float[np.ndarray, "n features"]:
-        """The last hidden layer's activations, for the same inputs as `predict` takes."""
+        """The last hidden layer's activations, for paths or pictures."""
         return self._rows(self._features, inputs)
 
     def outputs(self, inputs: Any) -> Float[np.ndarray, "n outputs"]:
@@ -64,23 +63,31 @@ class NetworkModel(Model):
             yield Answered(chunk.samples, predictions, chunk.problems, int(chunk.faceless.sum()))
 
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return dataclasses.asdict(self.blueprint), jax.device_get(_by_path(self.variables))
+        fields = dataclasses.asdict(self.blueprint)
+        probe = {"probe": self._probe().tolist()} if self.blueprint.is_custom else {}
+        return fields | probe, weights.to_arrays(self.variables)
 
     @classmethod
     def restore(cls, fields: dict[str, Any], arrays: dict[str, np.ndarray], **custom: Any) -> Self:
-        blueprint = Blueprint.from_json(fields)
+        blueprint = Blueprint.from_json({k: v for k, v in fields.items() if k != "probe"})
         estimator = blueprint.estimator(**custom)
-        if any(part is not None for part in custom.values()):
-            _require_same_shapes(estimator, blueprint, arrays)
-        variables = {"params": {}} | traverse_util.unflatten_dict(arrays, sep="/")
-        return cls(blueprint, estimator, variables)
+        if not blueprint.is_custom:
+            return cls(blueprint, estimator, weights.from_arrays(arrays))
+        shapes = estimator.shapes(blueprint.image.shape)
+        model = cls(blueprint, estimator, weights.from_arrays(arrays, like=shapes))
+        # The tolerance leaves room for an accelerator's arithmetic.
+        if np.abs(model._probe() - fields["probe"]).max() > 0.05 * np.abs(fields["probe"]).max():
+            raise InputError(
+                "The module given is not the one that was trained: its outputs differ."
+            )
+        return model
 
     def __repr__(self) -> str:
-        weights = sum(leaf.size for leaf in jax.tree.leaves(self.params))
+        count = weights.count(self.variables)
         name = self.blueprint.network["custom"] or type(self.estimator.module).__name__
         image, ranks = self.blueprint.image, self.scale.ranks
         return (
-            f"<{name}: {weights:,} parameters, {image.modality} at {image.height}×{image.width}, "
+            f"<{name}: {count:,} parameters, {image.modality} at {image.height}×{image.width}, "
             f"ages {ranks[0]:g} to {ranks[-1]:g}>"
         )
 
@@ -88,8 +95,18 @@ class NetworkModel(Model):
     def _features(self) -> Inference:
         return Inference(self.estimator.features, self.inference.devices)
 
+    def _probe(self) -> np.ndarray:
+        """The outputs for a fixed picture, by which a user's module is known again."""
+        shape = self.blueprint.image.shape
+        picture = (np.arange(np.prod(shape)) * 37 % 256).astype(np.uint8).reshape(1, *shape)
+        return self.inference(self.variables, picture).outputs[0].astype(float)
+
     def _decode(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Decoded]:
-        check = functools.partial(screen, expects_gei=self.blueprint.expects_gei, labelled=labelled)
+        check = (
+            None
+            if labelled
+            else functools.partial(screen_picture, expects_gei=self.blueprint.expects_gei)
+        )
         decoder = functools.partial(decode, image_format=self.blueprint.image, check=check)
         return map_ahead(decoder, chunks(samples, self.inference.chunk_size), _DECODERS)
 
@@ -101,21 +118,3 @@ class NetworkModel(Model):
         if not results:
             raise InputError("No pictures were given.")
         return concatenate(results)
-
-
-def _by_path(variables: Variables) -> dict[str, Any]:
-    return traverse_util.flatten_dict(variables, sep="/")
-
-
-def _require_same_shapes(
-    estimator: Estimator, blueprint: Blueprint, arrays: dict[str, np.ndarray]
-) -> None:
-    shapes = jax.eval_shape(lambda: estimator.init(jax.random.key(0), blueprint.image.shape))
-    built = {path: leaf.shape for path, leaf in _by_path(shapes).items()}
-    saved = {path: array.shape for path, array in arrays.items()}
-    for path in sorted(built.keys() | saved.keys()):
-        if built.get(path) != saved.get(path):
-            raise InputError(
-                f"The module and objective given are not those that were trained: {path} has "
-                f"shape {built.get(path)} in them and {saved.get(path)} in the run."
-            )

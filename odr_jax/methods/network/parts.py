@@ -1,5 +1,6 @@
 """Builds the module and the objective: built-in ones from their settings, or the user's own."""
 
+import copy
 import dataclasses
 import inspect
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from typing import Any
 import flax.linen as nn
 from jaxtyping import Array, Float
 
+from odr_jax.custom import name_of
 from odr_jax.errors import InputError
 from odr_jax.models import CNN, GLCNN
 from odr_jax.ordinal import Objective
@@ -34,25 +36,24 @@ def build_module(
     settings: Mapping[str, Any], custom: Any, age_outputs: int, gender_head: bool
 ) -> nn.Module:
     """A module whose outputs are the objective's, followed by the gender logit if there is one."""
-    if custom is None:
-        network = NETWORKS[settings["name"]]
-        custom = network(**{**_own_fields(network, settings), "num_outputs": age_outputs})
+    custom = NETWORKS[settings["name"]] if custom is None else custom
     if not callable(custom):
         raise InputError(f"The module must be a Flax Linen module or its class, not {custom!r}.")
-    make = custom.clone if isinstance(custom, nn.Module) else custom
     accepted = inspect.signature(type(custom) if isinstance(custom, nn.Module) else custom)
-    if "num_outputs" not in accepted.parameters:
-        return WithHead(make(), age_outputs + gender_head)
+    sizes: dict[str, Any] = {"num_outputs": age_outputs + gender_head}
     if "gender_head" in accepted.parameters:
-        return make(num_outputs=age_outputs, gender_head=gender_head)
-    return make(num_outputs=age_outputs + gender_head)
+        sizes = {"num_outputs": age_outputs, "gender_head": gender_head}
+    if "num_outputs" not in accepted.parameters:
+        return WithHead(_instance(custom), age_outputs + gender_head)
+    module = custom.clone(**sizes) if isinstance(custom, nn.Module) else _instance(custom, **sizes)
+    return module.clone(**_unset_fields(module, CNN, settings))
 
 
 def build_objective(settings: Mapping[str, Any], custom: Any) -> Objective:
-    if custom is None:
-        built_in = OBJECTIVES[settings["name"]]
-        return built_in(**_own_fields(built_in, settings))
-    objective = custom() if isinstance(custom, type) else custom
+    objective = copy.copy(_instance(OBJECTIVES[settings["name"]] if custom is None else custom))
+    for built_in in OBJECTIVES.values():
+        for name, value in _unset_fields(objective, built_in, settings).items():
+            object.__setattr__(objective, name, value)  # it may be frozen, or have its own __init__
     if not isinstance(objective, Objective):
         raise InputError(
             "An objective needs the methods num_outputs(scale), loss(outputs, ages, scale) and "
@@ -61,7 +62,18 @@ def build_objective(settings: Mapping[str, Any], custom: Any) -> Objective:
     return objective
 
 
-def _own_fields(cls: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
-    names = {field.name for field in dataclasses.fields(cls)} - {"name"}
+def _instance(part: Any, **arguments: Any) -> Any:
+    if isinstance(part, nn.Module | Objective) and not isinstance(part, type):
+        return part
+    try:
+        return part(**arguments)
+    except TypeError as error:
+        raise InputError(f"{name_of(part)} cannot be built: {error}. Pass an instance.") from error
+
+
+def _unset_fields(part: Any, built_in: type, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The config's values for the fields that a built-in part, or a subclass, leaves at default."""
+    fields = dataclasses.fields(built_in) if isinstance(part, built_in) else ()
+    names = {f.name for f in fields if getattr(part, f.name) == f.default} - {"name", "gender_head"}
     # JSON turns tuples into lists, and a module's fields must be hashable.
     return {k: tuple(v) if isinstance(v, list) else v for k, v in settings.items() if k in names}

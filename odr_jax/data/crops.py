@@ -1,0 +1,33 @@
+"""How a dataset of aligned faces is cropped, so that other photos can be cropped to match."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import ImageOps
+
+from odr_jax.data.image_format import Crops, ImageFormat
+from odr_jax.data.images import open_image
+from odr_jax.data.samples import FACE, Sample
+from odr_jax.features import faces
+
+_INSPECTED_SIDE = 128  # pixels
+
+
+def learn_crops(samples: Sequence[Sample], image_format: ImageFormat) -> Crops | None:
+    """The photos' common size and usual eye positions; None if they have no such thing."""
+    sizes, framings = set(), []
+    scale = _INSPECTED_SIDE / min(image_format.width, image_format.height)
+    frame = round(scale * image_format.width), round(scale * image_format.height)
+    for sample in samples:
+        photo = open_image(sample.inputs[FACE])
+        sizes.add(photo.size)
+        if len(sizes) > 1:
+            return None
+        eyes = faces.detect(ImageOps.fit(photo.convert("L"), frame))
+        if eyes and not eyes.from_box:
+            (left, left_y), (right, right_y) = eyes.left, eyes.right
+            framings.append((right - left, (frame[1] - 1 - left_y - right_y) / 2))
+    if len(framings) < len(samples) / 2:
+        return None
+    distance, height = (np.median(framings, axis=0) / _INSPECTED_SIDE).tolist()
+    return Crops(*sizes.pop(), distance, height)

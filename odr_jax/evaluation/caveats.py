@@ -1,0 +1,28 @@
+"""What a reader must know before quoting a result."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_COUNTED = {
+    "seen_in_training": "Samples that trained or selected the model, and so flatter it",
+    "subject_seen_in_training": "Samples whose subject has a name from the training data",
+    "faces_not_found": "Photos used whole, because no face was found in them",
+    "linked_subjects": "Subjects counted as one with another, because they share a file",
+}
+
+
+def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
+    """From the content of metrics.json."""
+    if metrics["simulated"]:
+        yield "The data is simulated: these figures say nothing about real people."
+    elif metrics["trained_on_simulated"]:
+        yield "The model was trained on simulated walkers."
+    if not metrics.get("identities_known", True):
+        yield "The data does not say who is who, so a person may be in both training and test."
+    if metrics.get("seen_in_training", 0) is None:
+        yield "Without the run's split.csv, it is unknown whether the model saw these samples."
+    decomposed, parts = metrics.get("parafac2", {}).get("samples"), metrics.get("parts", {})
+    if decomposed and decomposed < parts["train"] + parts["validation"]:
+        yield f"The decomposition used only the {decomposed:,} samples that have every modality."
+    yield from (f"{what}: {metrics[key]:,}." for key, what in _COUNTED.items() if metrics.get(key))
+    yield from (f"Rows left out ({why}): {count:,}." for why, count in metrics["left_out"].items())
