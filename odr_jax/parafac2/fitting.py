@@ -16,6 +16,7 @@ from odr_jax.parafac2.solving import MAX_ITERATIONS, TOLERANCE, Solution, solve
 from odr_jax.parafac2.starts import fresh_starts
 
 _STARTS = ("svd", "random")
+_MOST_RESTARTS = 4
 
 
 def fit(
@@ -24,7 +25,7 @@ def fit(
     *,
     mask: ArrayLike | None = None,
     start: str = "svd",
-    restarts: int = 0,
+    restarts: int | None = None,
     seed: int = 0,
     tolerance: float = TOLERANCE,
     max_iterations: int = MAX_ITERATIONS,
@@ -38,7 +39,8 @@ def fit(
         mask: True at the columns to fit. The result is that of those columns alone, but fits
             that differ only in their masks share one compiled loop.
         start: "svd" begins at the leading singular vectors of all slices, "random" anywhere.
-        restarts: the number of further, random starts, against local minima. The best is kept.
+        restarts: the number of further, random starts; the lowest error is kept. By default there
+            are up to four, and only while the weights' signs suggest a local minimum.
         seed: fixes every start.
         tolerance: the loop ends when a plain step lowers the relative error by no more than this.
         max_iterations: the limit for each start; `convergence` says whether it was reached.
@@ -46,6 +48,8 @@ def fit(
     Returns:
         The model, with its strongest component first.
     """
+    as_needed = restarts is None
+    restarts = _MOST_RESTARTS if restarts is None else restarts
     _check_options(
         start,
         tolerance,
@@ -59,7 +63,9 @@ def fit(
     check_rank(rank, checked, int(selected.sum()))
     kinds = [start] + ["random"] * restarts
     starts = functools.partial(fresh_starts, mask=selected, rank=rank, kinds=kinds, seed=seed)
-    solution = solve(checked, selected, rank, starts, refine_all, tolerance, max_iterations)
+    solution = solve(
+        checked, selected, rank, starts, refine_all, tolerance, max_iterations, as_needed
+    )
     return Decomposition(**vars(_in_standard_form(solution)))
 
 

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float64
 
 from odr_jax.errors import InputError
-from odr_jax.parafac2.alternation import Factors, Progress, Refinement, alternate
+from odr_jax.parafac2.alternation import Factors, Refinement, alternate
 from odr_jax.parafac2.slices import Gram, Slice
 from odr_jax.parafac2.stacks import Stack, stack_slices, takes_gram_form
 
@@ -56,19 +57,17 @@ def solve(
     refine: Refinement,
     tolerance: float = TOLERANCE,
     max_iterations: int = MAX_ITERATIONS,
+    until_signs_agree: bool = False,
 ) -> Solution:
     """The solution with the lowest error among the starts."""
     with jax.enable_x64(True):
         stacks, order = stack_slices(slices, mask, rank)
-
-        def run_from(start: Factors) -> Progress:
-            return jax.device_get(
-                alternate(stacks, start, refine, float(tolerance), int(max_iterations))
-            )
-
-        run = min(map(run_from, starts(stacks)), key=_error)
-        if (signs_undone := _with_positive_weights(run.best.factors)) is not None:
-            run = min(run, run_from(signs_undone), key=_error)
+        runs = []
+        for start in starts(stacks):
+            runs.append(alternate(stacks, start, refine, float(tolerance), int(max_iterations)))
+            run = jax.device_get(min(runs, key=lambda run: float(run.best.error)))
+            if until_signs_agree and _signs_agree(run.best.factors.weights):
+                break
     if not np.isfinite(run.best.error):
         raise InputError(
             "The columns to fit are all zero, or too large or small to square in float64. "
@@ -88,21 +87,10 @@ def solve(
     return Solution(projections, coefficients, *factors, mask, convergence)
 
 
-def _error(run: Progress) -> float:
-    return float(run.best.error)
-
-
-def _with_positive_weights(factors: Factors) -> Factors | None:
-    """A new start if the weights' signs are mixed, which is the mark of a local minimum."""
-    signs = np.where(np.asarray(factors.weights) < 0, -1, 1)
-    # A whole slice's sign can move into its U, and a whole component's into H.
-    signs = signs * signs[:, :1]
-    usual = np.where(signs.sum(axis=0, keepdims=True) < 0, -1, 1)
-    if (signs == usual).all():
-        return None
-    return Factors(
-        *jax.device_put((factors.shared, usual * np.abs(factors.weights), factors.scores))
-    )
+def _signs_agree(weights: Any) -> bool:
+    """Mixed signs are the mark of a local minimum, unless a slice or component absorbs them."""
+    signs = np.where(weights < 0, -1, 1)
+    return bool((signs * signs[:, :1] == signs[:1] * signs[0, 0]).all())
 
 
 def _unpack(

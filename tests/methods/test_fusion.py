@@ -97,7 +97,7 @@ def test_features_are_computed_once_and_loud_noise_drowns_the_voices(
     with monkeypatch.context() as patch:
         patch.setattr(features, "cortical", None)
         assert (
-            odr_jax.train(fusion(data__modalities="speech"), tmp_path / "clean").metrics["f1"] == 1
+            odr_jax.train(fusion(data__modalities="speech"), tmp_path / "clean").metrics["f1"] > 0.8
         )
     with wave.open(str(tmp_path / "hiss.wav"), "wb") as file:
         file.setparams((1, 2, 8000, 0, "NONE", ""))

@@ -175,3 +175,14 @@ def test_the_inputs_and_the_global_precision_are_untouched(slices):
     assert jax.config.jax_enable_x64 == before
     assert model.scores.dtype == np.float64
     assert_array_equal(np.vstack(slices), np.vstack(copies))
+
+
+def test_by_default_a_local_minimum_is_left_behind():
+    random = np.random.default_rng(2)
+    shared, scores = random.normal(size=(3, 3)), random.normal(size=(20, 3))
+    slices = [
+        np.linalg.qr(random.normal(size=(10, 3))).Q @ shared * random.uniform(0.5, 2, 3) @ scores.T
+        for _ in range(8)
+    ]
+    assert parafac2.fit(slices, 3, restarts=0).relative_error > 1e-3
+    assert parafac2.fit(slices, 3).relative_error < 1e-5
