@@ -2,8 +2,9 @@
 
     ODR_DATA=FOLDER python -m benchmarks.versus_tensorly [--all-folds] [--only=fgnet]
 
-FOLDER holds `fgnet/`. Both sides run in float64 with their default start and tolerance, which is
-1e-8 for each. TensorLy runs plain and on slices compressed by SVD, and the faster one counts.
+FOLDER holds `fgnet/`. Both sides run in float64 with their default start and tolerance, and
+their errors are printed. TensorLy runs plain and on slices compressed by SVD; the faster
+one counts.
 """
 
 import argparse

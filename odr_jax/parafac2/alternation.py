@@ -72,7 +72,7 @@ def alternate(
             (estimate, refine(state.trial, projected)),
             (state.best, state.refined),
         )
-        advancing = gain > tolerance
+        advancing = gain > tolerance * estimate.error
         streak = jnp.where(advancing, state.streak + 1, 0)
         momentum = jnp.maximum(streak - 1, 0) / (streak + 2)
         trial = jax.tree.map(lambda new, old: new + momentum * (new - old), refined, state.refined)

@@ -42,7 +42,7 @@ def fit(
         restarts: the number of further, random starts; the lowest error is kept. By default there
             are up to four, and only while the weights' signs suggest a local minimum.
         seed: fixes every start.
-        tolerance: the loop ends when a plain step lowers the relative error by no more than this.
+        tolerance: the loop ends when a plain step lowers the error by at most this share of it.
         max_iterations: the limit for each start; `convergence` says whether it was reached.
 
     Returns:

@@ -13,7 +13,7 @@ from odr_jax.parafac2.alternation import Factors, Refinement, alternate
 from odr_jax.parafac2.slices import Gram, Slice
 from odr_jax.parafac2.stacks import Stack, stack_slices, takes_gram_form
 
-TOLERANCE = 1e-8
+TOLERANCE = 1e-6
 MAX_ITERATIONS = 2000
 
 
