@@ -1,6 +1,6 @@
 """Times GL-CNN's train step and predictor against the same network in PyTorch.
 
-    python -m benchmarks.versus_pytorch [--batch-size=300] [--cpu-devices=1 --stock-malloc]
+    python -m benchmarks.versus_pytorch [--batch-size=300] [--cpu-devices=1 --small-pages]
 
 Both sides start from the same weights and the same uint8 images on the host, and compute in
 float32 on all cores, or on the first GPU if there is one.
@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from benchmarks import timing, torch_glcnn
-from odr_jax.cli.process import keep_freed_memory
+from odr_jax.cli.process import restart_with_huge_pages
 from odr_jax.constants import GEI_SIZE
 from odr_jax.models import GLCNN
 from odr_jax.ordinal import ODL, RankScale
@@ -138,17 +138,17 @@ def parse_options() -> argparse.Namespace:
         help="virtual devices: one a core as in `odr` (the default), or 1 as in a notebook",
     )
     parser.add_argument(
-        "--stock-malloc",
+        "--small-pages",
         action="store_true",
-        help="as in a notebook; by default both sides get the allocator setting that `odr` makes",
+        help="as in a notebook; by default both sides get the huge pages that `odr` turns on",
     )
     return parser.parse_args()
 
 
 def main() -> None:
     options = parse_options()
-    if not options.stock_malloc:
-        keep_freed_memory()
+    if not options.small_pages:
+        restart_with_huge_pages()
     devices, torch_device = choose_devices(options.cpu_devices)
     size = devices.padded(options.batch_size)
     rng = np.random.default_rng(0)

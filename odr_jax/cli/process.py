@@ -1,15 +1,15 @@
 """Settings for a whole process. The command makes them; the library leaves a user's alone."""
 
-import ctypes
 import os
 import platform
 import sys
+from pathlib import Path
 
 from odr_jax.storage import cache_root
 from odr_jax.streams import usable_cores
 
 _MOST_CPU_DEVICES = 4  # each holds its own copy of the training state
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+_PROGRAMS = ("odr", "launch.py")
 
 
 def tune_process() -> None:
@@ -23,16 +23,17 @@ def tune_process() -> None:
     compiled = cache_root() / "compiled" / platform.node()
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
-    keep_freed_memory()
+    if len(sys.orig_argv) > 1 and Path(sys.orig_argv[1]).name in _PROGRAMS:
+        restart_with_huge_pages()  # but not inside someone else's script, which would run twice
 
 
-def keep_freed_memory() -> None:
-    """Stops glibc from handing large buffers back to the system after every step.
+def restart_with_huge_pages() -> None:
+    """Starts this program again with glibc's huge pages on, which can only be set at start-up.
 
-    Faulting their pages in again takes a third of a train step's time on a CPU.
+    XLA maps its buffers afresh for every step. On a CPU, faulting them in small page by small
+    page can take a third of the step.
     """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_ARENA_MAX, 1)  # the other arenas map large buffers whatever the limit
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, -1)  # never
+    tunables = os.environ.get("GLIBC_TUNABLES", "")
+    if platform.libc_ver()[0] == "glibc" and "glibc.malloc.hugetlb" not in tunables:
+        os.environ["GLIBC_TUNABLES"] = f"{tunables}:glibc.malloc.hugetlb=1".lstrip(":")
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
