@@ -52,16 +52,15 @@ class ImageFormat:
             raise InputError(f"it has no {self.modality}, which the model needs.")
         image, mode = open_image(sample.inputs[self.modality]), "L" if self.channels == 1 else "RGB"
         image = image if image.mode == mode else image.convert(mode)
-        size = self.width, self.height
+        size, faceless = (self.width, self.height), False
         if self._needs_aligning(image, sample):
-            if face := self._aligned(image, sample):
-                return Picture(self._pixels(face))
-            return Picture(self._pixels(ImageOps.fit(image, size, _RESAMPLING)), faceless=True)
+            face = self._aligned(image, sample)
+            image, faceless = face or image, face is None
         if image.size != size and self.modality == GEI:
             image = _fit_height(image, *size)
         elif image.size != size:
             image = ImageOps.fit(image, size, _RESAMPLING)
-        return Picture(self._pixels(image))
+        return Picture(np.frombuffer(image.tobytes(), np.uint8).reshape(self.shape), faceless)
 
     def _needs_aligning(self, image: Image.Image, sample: Sample) -> bool:
         if self.alignment == "eyes" and sample.landmarks:
@@ -80,9 +79,6 @@ class ImageFormat:
             eyes = faces.detect(image)
         framing = [self.crops[2:]] if self.crops else []
         return eyes and faces.align(image, eyes, (self.width, self.height), *framing)
-
-    def _pixels(self, image: Image.Image) -> UInt8[np.ndarray, "h w c"]:
-        return np.frombuffer(image.tobytes(), np.uint8).reshape(self.shape)
 
 
 def _fit_height(image: Image.Image, width: int, height: int) -> Image.Image:

@@ -27,6 +27,9 @@ class Split:
     def parts(self) -> dict[str, np.ndarray]:
         return {part: getattr(self, part) for part in _PARTS}
 
+    def sizes(self) -> dict[str, int]:
+        return {part: len(rows) for part, rows in self.parts().items()}
+
 
 @dataclasses.dataclass(frozen=True)
 class Protocol:

@@ -56,6 +56,8 @@ def train(
     dataset, method = _dataset_and_method(config)
     samples, group_by = dataset.samples, selection.grouping_columns(dataset, config.report.group_by)
     folds, final = Protocol(**config.protocol).splits(samples)
+    if copies := len(samples) - sum(final.sizes().values()):
+        dataset.left_out["copy of a held-out file"] = copies
     _announce(dataset, folds, final)
     prepared = method.prepare(samples)
     method.check(prepared, final.train, final.validation)
@@ -98,7 +100,7 @@ def _facts(dataset: Dataset, method: Method, final: Split) -> dict[str, Any]:
         "linked_subjects": count_linked(dataset.samples),
         "left_out": dict(dataset.left_out),
         "faces_not_found": method.faceless,
-        "parts": {part: len(rows) for part, rows in final.parts().items()},
+        "parts": final.sizes(),
     }
 
 
@@ -128,10 +130,7 @@ def _dataset_and_method(config: ConfigDict) -> tuple[Dataset, Method]:
 
 
 def _announce(dataset: Dataset, folds: Sequence[Split], final: Split) -> None:
-    sizes = {part: len(rows) for part, rows in final.parts().items()}
-    if copies := len(dataset.samples) - sum(sizes.values()):
-        dataset.left_out["copy of a held-out file"] = copies
-    counts = [f"{size:,} {part}" for part, size in sizes.items()]
+    counts = [f"{size:,} {part}" for part, size in final.sizes().items()]
     if folds:
         counts = [f"{len(dataset.samples):,} in {len(folds):,} folds"]
     counts += [f"{count:,} left out ({why})" for why, count in dataset.left_out.items()]

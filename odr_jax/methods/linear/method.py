@@ -42,6 +42,10 @@ class Vectors:
         ]
 
     @functools.cached_property
+    def ages(self) -> np.ndarray:
+        return ages_of(self.samples)
+
+    @functools.cached_property
     def grams(self) -> dict[str, Gram]:
         """Each modality's products between samples, which every fold shares."""
         return {name: Gram.of(vectors.T) for name, vectors in self.features.items()}
@@ -92,7 +96,7 @@ class LinearMethod(Method[Vectors]):
         return Vectors(features, samples)
 
     def check(self, prepared: Vectors, train: Rows, validation: Rows) -> None:
-        ages = ages_of(prepared.samples)
+        ages = prepared.ages
         intervals = Intervals.fit(ages[np.union1d(train, validation)], self.config.data)
         if len(np.unique(intervals.index(ages[prepared.having(self.modalities, train)]))) < 2:
             raise InputError(
@@ -105,7 +109,7 @@ class LinearMethod(Method[Vectors]):
 
     def fit(self, prepared: Vectors, train: Rows, validation: Rows, folder: Path) -> Fitted:
         """Chooses each SVM's settings on the validation rows, and then fits on both parts."""
-        ages, everyone = ages_of(prepared.samples), np.union1d(train, validation)
+        ages, everyone = prepared.ages, np.union1d(train, validation)
         intervals = Intervals.fit(ages[everyone], self.config.data)
         tasks = self._tasks(prepared, intervals)
         tasks = {name: task for name, task in tasks.items() if task.is_learnable(train)}
@@ -130,7 +134,7 @@ class LinearMethod(Method[Vectors]):
         return model.predict_vectors({name: x[rows] for name, x in prepared.features.items()})
 
     def _tasks(self, prepared: Vectors, intervals: Intervals) -> dict[str, Task]:
-        svm, ages = self.config.svm, ages_of(prepared.samples)
+        svm, ages = self.config.svm, prepared.ages
         age = Task(intervals.index(ages).astype(float), svm.costs)
         if svm.years == "regression":
             age = Task(ages, svm.costs, svm.epsilons)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from odr_jax import parafac2
-from odr_jax.data.samples import ages_of
 from odr_jax.errors import InputError
 from odr_jax.methods.interface import Rows
 from odr_jax.methods.intervals import Intervals
@@ -31,7 +30,7 @@ class Parafac2Method(LinearMethod):
     ) -> View:
         """Decomposes a slice for each modality, one of age intervals, and one of people."""
         samples, settings = prepared.samples, self.config.parafac2
-        indicators = {AGE: _one_hot(intervals.index(ages_of(samples)), len(intervals.years))}
+        indicators = {AGE: _one_hot(intervals.index(prepared.ages), len(intervals.years))}
         if GENDER in tasks:
             people, person = np.unique([str(s.subject) for s in samples], return_inverse=True)
             indicators[GENDER] = _one_hot(person, len(people))

@@ -72,9 +72,7 @@ class NetworkMethod(Method[Pictured]):
         RankScale.from_ages(prepared.examples.ages[train], **self.config.scale)
 
     def other_inputs(self, prepared: Pictured, train: Rows) -> dict[str, str]:
-        blueprint, estimator = self._build(
-            prepared.examples.ages[train], self._has_both_genders(prepared, train)
-        )
+        blueprint, estimator = self._build_for(prepared.examples, train)
         if (size := weights.count(estimator.shapes(self._image.shape))) > _MOST_PARAMETERS:
             raise InputError(
                 f"This network has {size:,} parameters, and the limit is {_MOST_PARAMETERS:,}. "
@@ -129,8 +127,7 @@ class NetworkMethod(Method[Pictured]):
 
     def _design(self, prepared: Pictured, train: Rows) -> tuple[Blueprint, Estimator]:
         """The network that these training rows call for."""
-        ages, both_genders = prepared.examples.ages[train], self._has_both_genders(prepared, train)
-        blueprint, estimator = self._build(ages, both_genders)
+        blueprint, estimator = self._build_for(prepared.examples, train)
         inspected, image = train[:: -(-len(train) // _PICTURES_INSPECTED)], self._image
         if image.modality == GEI:
             walkers = np.mean(list(map(looks_like_gei, prepared.examples.pictures[inspected])))
@@ -142,8 +139,9 @@ class NetworkMethod(Method[Pictured]):
             )
         return blueprint, estimator
 
-    def _has_both_genders(self, prepared: Pictured, train: Rows) -> bool:
-        return {0.0, 1.0} <= set(prepared.examples.males[train])
+    def _build_for(self, examples: Examples, train: Rows) -> tuple[Blueprint, Estimator]:
+        both_genders = {0.0, 1.0} <= set(examples.males[train])
+        return self._build(examples.ages[train], both_genders)
 
     def _build(self, ages: np.ndarray, both_genders: bool) -> tuple[Blueprint, Estimator]:
         sections = self.config.network, self.config.objective
