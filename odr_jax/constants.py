@@ -2,6 +2,9 @@
 
 EMD_WEIGHT = 10.0
 """The paper's λ on gait."""
+MEAN_WEIGHT, VARIANCE_WEIGHT = 0.2, 0.05
+"""Of the mean-variance loss, as in Pan et al."""
+LABEL_SPREAD = 2.0  # years
 
 GEI_SIZE = (128, 88)
 FILTERS = (32, 64, 128)
@@ -13,5 +16,6 @@ GENDER_WEIGHT = 1.0
 
 SMALLEST_SIDE = 8  # pixels
 OLDEST_AGE = 125
+THRESHOLD = 18  # the age at which a report gives error rates
 
 CHECKPOINTS, TENSORBOARD = "checkpoints", "tensorboard"  # folders of a run

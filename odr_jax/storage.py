@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from odr_jax.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of run folders and saved models. Every later release must still open every earlier version."""
 
 

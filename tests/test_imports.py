@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"ordinal", "models", "parafac2", "features"},
+    {"pretrained"},
     {"data"},
     {"training", "evaluation"},
     {"methods"},

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-from odr_jax import constants
+from odr_jax import catalogue, constants
 from odr_jax.configuration.names import nest
 from odr_jax.data.samples import MODALITIES
 from odr_jax.methods import registry
@@ -43,6 +43,13 @@ def _one_of(*choices: str) -> Rule:
     return Rule(choices.__contains__, " or ".join(choices))
 
 
+def _some_of(*choices: str) -> Rule:
+    def allows(names: tuple) -> bool:
+        return len(names) > 0 and all(name in choices for name in names)
+
+    return Rule(allows, f"some of {', '.join(choices)}")
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
@@ -58,10 +65,8 @@ _RISING = Rule(
     "the rising ages, above 0, at which one interval ends and the next begins",
 )
 _NAMES = Rule(lambda names: all(isinstance(name, str) for name in names), "column names")
-_MODALITIES = Rule(
-    lambda names: len(names) > 0 and all(name in MODALITIES for name in names),
-    f"some of {', '.join(MODALITIES)}",
-)
+_MODALITIES = _some_of(*MODALITIES)
+_SEEDS = Rule(_sizes(0, 2**32 - 1).allows, "whole numbers between 0 and 2**32 - 1")
 
 FIELDS = {
     "seed": Field(0, _SEED),
@@ -71,6 +76,7 @@ FIELDS = {
     "data.simulated_subjects": Field(int, _number(3, 200_000)),
     "data.modalities": Field(tuple, _MODALITIES),
     "data.required": Field(tuple, _MODALITIES),
+    "data.views": Field(tuple, _sizes(0, 360)),
     "data.alignment": Field("eyes", _one_of("eyes", "detect", "none")),
     "data.image_size": Field(constants.GEI_SIZE, _sizes(constants.SMALLEST_SIDE, 1024, count=2)),
     "data.one_row_per_subject": Field(False),
@@ -79,7 +85,9 @@ FIELDS = {
     "data.interval_count": Field(10, _number(2, 100)),
     "data.noise": Field(object, _PATH),
     "data.noise_snr": Field(10.0, _number(-40, 100)),
-    "protocol.name": Field("hold_out", _one_of("hold_out", "k_fold", "leave_one_out")),
+    "protocol.name": Field(
+        "hold_out", _one_of("hold_out", "k_fold", "leave_one_out", "random_k_fold")
+    ),
     "protocol.folds": Field(5, _number(2)),
     "protocol.test_fraction": Field(0.2, _SHARE),
     "protocol.validation_fraction": Field(0.1, _BELOW_ONE),
@@ -87,8 +95,10 @@ FIELDS = {
     "scale.step": Field(1.0, _number(0.01)),
     "scale.youngest": Field(float, _number(0, constants.OLDEST_AGE)),
     "scale.oldest": Field(float, _number(0, constants.OLDEST_AGE)),
-    "network.name": Field("glcnn", _one_of("glcnn", "cnn")),
+    "network.name": Field("glcnn", _one_of(*catalogue.NETWORKS)),
     "network.custom": Field(object),
+    "network.pretrained": Field(True),
+    "network.precision": Field("auto", _one_of("auto", "float32", "bfloat16")),
     "network.filters": Field(constants.FILTERS, _sizes(1, 2048, count=3)),
     "network.kernel_sizes": Field(constants.KERNEL_SIZES, _sizes(1, 31, count=3)),
     "network.hidden": Field(constants.HIDDEN, _sizes(1, 16384)),
@@ -97,13 +107,17 @@ FIELDS = {
     "network.activate_outputs": Field(False),
     "network.gender_head": Field(True),
     "network.fast": Field(True),
-    "objective.name": Field("odl", _one_of("odl")),
+    "objective.name": Field("odl", _one_of(*catalogue.OBJECTIVES)),
     "objective.custom": Field(object),
     "objective.emd_weight": Field(constants.EMD_WEIGHT, _number(0)),
+    "objective.mean_weight": Field(constants.MEAN_WEIGHT, _number(0)),
+    "objective.variance_weight": Field(constants.VARIANCE_WEIGHT, _number(0)),
+    "objective.label_spread": Field(constants.LABEL_SPREAD, _POSITIVE),
     "objective.gender_weight": Field(constants.GENDER_WEIGHT, _POSITIVE),
-    "optimizer.name": Field("adamw", _one_of("adam", "adamw")),
+    "optimizer.name": Field("adamw", _one_of("adam", "adamw", "sgd")),
     "optimizer.learning_rate": Field(6e-4, _POSITIVE),
-    "optimizer.schedule": Field("one_cycle", _one_of("constant", "one_cycle")),
+    "optimizer.schedule": Field("one_cycle", _one_of("constant", "one_cycle", "step")),
+    "optimizer.decay_epochs": Field(15, _number(1)),
     "optimizer.beta1": Field(0.9, _BELOW_ONE),
     "optimizer.beta2": Field(0.999, _BELOW_ONE),
     "optimizer.weight_decay": Field(0.05, _number(0)),
@@ -113,6 +127,7 @@ FIELDS = {
     "augment.brightness": Field(0.0, _BELOW_ONE),
     "train.epochs": Field(10, _number(1)),
     "train.batch_size": Field(64, _number(1)),
+    "train.init_from": Field(object, _PATH),
     "train.parallel": Field("jit", _one_of("jit", "pmap")),
     "train.select": Field("best", _one_of("best", "last")),
     "train.checkpoint_seconds": Field(300.0, _number(0)),
@@ -122,7 +137,18 @@ FIELDS = {
     "svm.years": Field("interval", _one_of("interval", "regression")),
     "svm.costs": Field((1.0, 4.0, 16.0, 64.0), _ALL_POSITIVE),
     "svm.epsilons": Field((0.1, 0.4), _ALL_POSITIVE),
+    "nystroem.landmarks": Field(2000, _number(2, 10_000)),
+    "ridge.features": Field(("pixels", "bif", "cortical"), _some_of(*catalogue.FEATURES)),
+    "ridge.mirror": Field(True),
+    "weights.vgg16": Field(object, _PATH),
+    "weights.dinov2": Field(object, _PATH),
+    "weights.wav2vec2": Field(object, _PATH),
+    "range.coverage": Field(0.9, _number(0.5, 0.99)),
+    "sweep.values": Field(tuple),
+    "sweep.seeds": Field(tuple, _SEEDS),
     "report.group_by": Field(tuple, _NAMES),
+    "report.faces": Field(False),
+    "report.threshold": Field(constants.THRESHOLD, _number(1, constants.OLDEST_AGE)),
 }
 
 

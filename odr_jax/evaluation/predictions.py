@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Integer, Real, Shaped
 
+from odr_jax.constants import OLDEST_AGE
 from odr_jax.data.samples import FEMALE, MALE
+from odr_jax.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +23,13 @@ class Predictions:
     interval_index: Integer[np.ndarray, " n"] | None = None
     interval_cuts: Float[np.ndarray, "n cuts"] | None = None
     """The ages that divide the intervals. They are given by row, since folds may differ."""
+    age_low: Float[np.ndarray, " n"] | None = None
+    age_high: Float[np.ndarray, " n"] | None = None
+    """A range that holds the true age as often as `range.coverage` asked for."""
+    distribution: Float[np.ndarray, "n 126"] | None = None
+    """The probability of each whole year of age, from 0 to 125."""
+    rises: Float[np.ndarray, " n"] | None = None
+    """How many of the raw "older than?" probabilities exceed the one before (Zhu et al., Fig. 2)."""
 
     @classmethod
     def of(cls, age: Real[np.ndarray, " n"], *others: np.ndarray | None) -> "Predictions":
@@ -29,10 +38,11 @@ class Predictions:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Predictions"]) -> "Predictions":
-        """Joins answers. Where only some parts have genders, the others' are unknown."""
+        """Joins answers. What only some parts estimate is NaN in the others."""
         joined: dict[str, Any] = {"age": np.empty(0)}
         for name in {name for part in parts for name in part.arrays()}:
-            columns = [part.arrays().get(name, np.full(len(part), np.nan)) for part in parts]
+            row = next(p.arrays()[name].shape[1:] for p in parts if name in p.arrays())
+            columns = [p.arrays().get(name, np.full((len(p), *row), np.nan)) for p in parts]
             joined[name] = np.concatenate(columns)
         return cls(**joined)
 
@@ -49,6 +59,17 @@ class Predictions:
         if self.interval_index is None or self.interval_cuts is None:
             return None
         return np.array(list(map(interval_name, self.interval_cuts, self.interval_index)), str)
+
+    def over(self, years: int) -> Float[np.ndarray, " n"]:
+        """The calibrated probability of being at least that old."""
+        if self.distribution is None or self.age_low is None:
+            raise InputError(
+                "This model has no calibrated probabilities. Train an ordinal network or the "
+                "ridge, with enough people in the validation part."
+            )
+        if years not in range(1, OLDEST_AGE + 1):
+            raise InputError(f"The age must be a whole number from 1 to {OLDEST_AGE}, not {years}.")
+        return self.distribution[:, int(years) :].sum(axis=1, dtype=float).clip(0, 1)
 
     def with_cuts(self, cuts: Sequence[float] | np.ndarray | None) -> "Predictions":
         """Answers that have no interval yet get the one that their age falls in."""
@@ -67,6 +88,8 @@ class Predictions:
         columns = {"predicted_age": self.age.tolist(), "predicted_gender": genders}
         if (intervals := self.interval) is not None:
             columns["predicted_interval"] = intervals.tolist()
+        if self.age_low is not None and self.age_high is not None:
+            columns |= {"age_low": self.age_low.tolist(), "age_high": self.age_high.tolist()}
         return columns
 
     def __len__(self) -> int:

@@ -9,8 +9,9 @@ from odr_jax.data.digests import combined_digest
 from odr_jax.data.samples import Sample
 
 EPOCHS = "train.epochs"
+_REPORTING = ("report.group_by", "report.faces", "report.threshold")
 # Fields that leave the model alone. Data is known by its content, wherever it lies.
-_FREE_FIELDS = {"data.path", "train.parallel", "train.checkpoint_seconds", "report.group_by"}
+_FREE_FIELDS = {"data.path", "train.parallel", "train.checkpoint_seconds", *_REPORTING}
 _ASPECTS = {
     "samples": "id",
     "files": "digests",
@@ -42,7 +43,7 @@ class Record:
             aspect: combined_digest(getattr(sample, field) for sample in samples)
             for aspect, field in _ASPECTS.items()
         }
-        reporting = combined_digest([settings["report.group_by"], *(s.columns for s in samples)])
+        reporting = combined_digest([*map(settings.get, _REPORTING), *(s.columns for s in samples)])
         return cls(settings, data, other_inputs, reporting)
 
     def config_differences(self, settings: Mapping[str, Any]) -> Iterator[str]:

@@ -56,6 +56,10 @@ class Model(abc.ABC):
     def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
         """Answers in order, a few at a time. As in training, `labelled` ones go unscreened."""
 
+    def embed(self, samples: Sequence[Sample]) -> np.ndarray | None:
+        """A feature vector for each labelled sample, if the model has such a thing to show."""
+        return None
+
     @abc.abstractmethod
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The JSON and the arrays that `restore` takes."""

@@ -5,6 +5,9 @@ from typing import Any
 
 _METHODS = {
     "network": ("network.method:NetworkMethod", "network.model:NetworkModel"),
+    "ridge": ("ridge.method:RidgeMethod", "ridge.model:RidgeModel"),
+    "svr": ("nystroem.method:SvrMethod", "nystroem.model:NystroemModel"),
+    "gpr": ("nystroem.method:GprMethod", "nystroem.model:NystroemModel"),
     "parafac2": ("linear.parafac2:Parafac2Method", "linear.model:LinearModel"),
     "svm": ("linear.raw:RawSvmMethod", "linear.model:LinearModel"),
     "random": ("chance:RandomMethod", "chance:RandomModel"),

@@ -62,6 +62,13 @@ class NetworkModel(Model):
             predictions = self.predict_pixels(chunk.images)
             yield Answered(chunk.samples, predictions, chunk.problems, int(chunk.faceless.sum()))
 
+    def embed(self, samples: Sequence[Sample]) -> np.ndarray | None:
+        chunks = self._decode(samples, labelled=True)
+        try:
+            return concatenate([self._features(self.variables, chunk.images) for chunk in chunks])
+        except InputError:  # a user's module need not show any
+            return None
+
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields = dataclasses.asdict(self.blueprint)
         probe = {"probe": self._probe().tolist()} if self.blueprint.is_custom else {}
