@@ -1,15 +1,17 @@
 """The three result files that training and evaluation both write."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from odr_jax.data.samples import Sample
 from odr_jax.evaluation import report
 from odr_jax.evaluation.caveats import caveats
 from odr_jax.evaluation.metrics import Outcome
 from odr_jax.evaluation.predictions import interval_name
 from odr_jax.experiments.run_folder import METRICS, PREDICTIONS, REPORT
+from odr_jax.methods.interface import Model
 from odr_jax.spreadsheets import write_csv
 from odr_jax.storage import write_json, writing
 
@@ -40,7 +42,12 @@ class Results:
 
 
 def write_results(
-    folder: Path, outcome: Outcome, metrics: dict[str, Any], settings: Mapping[str, Any]
+    folder: Path,
+    outcome: Outcome,
+    metrics: dict[str, Any],
+    settings: Mapping[str, Any],
+    model: Model | None = None,
+    dataset: Sequence[Sample] = (),
 ) -> Results:
     columns = _columns(outcome)
     with writing(folder / PREDICTIONS) as file:
