@@ -29,7 +29,7 @@ class Predictions:
     distribution: Float[np.ndarray, "n 126"] | None = None
     """The probability of each whole year of age, from 0 to 125."""
     rises: Float[np.ndarray, " n"] | None = None
-    """How many of the raw "older than?" probabilities exceed the one before (Zhu et al., Fig. 2)."""
+    """How many raw "older than?" probabilities exceed the one before (Zhu et al., Fig. 2)."""
 
     @classmethod
     def of(cls, age: Real[np.ndarray, " n"], *others: np.ndarray | None) -> "Predictions":

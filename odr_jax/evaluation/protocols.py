@@ -1,4 +1,7 @@
-"""Divides samples into training, validation and test rows, with nobody on two sides."""
+"""Divides samples into training, validation and test rows.
+
+Nobody is on two sides, except under `random_k_fold`.
+"""
 
 import dataclasses
 import itertools
@@ -43,7 +46,7 @@ class Protocol:
 
     def splits(self, samples: Sequence[Sample]) -> tuple[list[Split], Split]:
         """The folds, if there are any, and the split that the saved model is fitted on."""
-        people = _People(samples, self.seed)
+        people = _People(samples, self.seed, linked=self.name != "random_k_fold")
         if self.name == "hold_out":
             parts = _marked_parts(samples)
             if TEST not in parts:
@@ -74,11 +77,14 @@ class Protocol:
 
 
 class _People:
-    """The subjects in order of age, counting as one those who share a byte-identical file."""
+    """The subjects in order of age, counting as one those who share a byte-identical file.
 
-    def __init__(self, samples: Sequence[Sample], seed: int) -> None:
+    Without `linked`, each sample is taken for a person, as the paper's random split does.
+    """
+
+    def __init__(self, samples: Sequence[Sample], seed: int, linked: bool = True) -> None:
         self._random = np.random.default_rng(seed)
-        group = _linked_groups(samples)
+        group = _linked_groups(samples) if linked else np.arange(len(samples))
         mean_age = np.bincount(group, ages_of(samples)) / np.bincount(group)
         self.count = len(mean_age)
         by_age = np.lexsort((self._random.random(self.count), mean_age))

@@ -1,4 +1,4 @@
-"""The losses of Zhu et al., section 3.3. Each returns one value a sample."""
+"""The losses of Zhu et al., section 3.3, and CORN. Each returns one value a sample."""
 
 import jax
 import jax.numpy as jnp
@@ -38,6 +38,18 @@ def odl(
     predicted = jax.nn.softmax(jax.nn.sigmoid(_widen(logits)))
     target = jax.nn.softmax(_widen(targets))
     return cross_entropy(logits, targets) + emd_weight * squared_emd(predicted, target)
+
+
+def corn(
+    logits: Float[ArrayLike, "*batch thresholds"], targets: Shaped[ArrayLike, "*batch thresholds"]
+) -> Float[Array, "*batch"]:
+    """Cross-entropy over the questions that a sample reaches: up to its first "no" (Shi et al.).
+
+    coral-pytorch divides a batch's sum by the number of questions reached, not of samples.
+    """
+    targets = _widen(targets)
+    reached = jnp.roll(targets, 1, axis=-1).at[..., 0].set(1)
+    return jnp.sum(reached * optax.sigmoid_binary_cross_entropy(_widen(logits), targets), axis=-1)
 
 
 def _widen(values: ArrayLike) -> Array:

@@ -1,14 +1,14 @@
 """An objective says how many outputs a network has, what they cost, and what age they mean."""
 
-import dataclasses
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeAlias, runtime_checkable
 
-import jax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PyTree
 
-from odr_jax.constants import EMD_WEIGHT
-from odr_jax.ordinal import losses
 from odr_jax.ordinal.scale import RankScale
+
+Outputs: TypeAlias = Float[Array, "n outputs"]
+PerSample: TypeAlias = Float[Array, " n"]
+Exceedance: TypeAlias = Float[Array, "n thresholds"]
 
 
 @runtime_checkable
@@ -18,32 +18,27 @@ class Objective(Protocol):
     def num_outputs(self, scale: RankScale) -> int:
         """The width of the network's last layer."""
 
-    def loss(
-        self, outputs: Float[Array, "n outputs"], ages: Float[Array, " n"], scale: RankScale
-    ) -> Float[Array, " n"]:
+    def loss(self, outputs: Outputs, ages: PerSample, scale: RankScale) -> PerSample:
         """One loss a sample, given the true ages in years."""
 
-    def decode(self, outputs: Float[Array, "n outputs"], scale: RankScale) -> Float[Array, " n"]:
+    def decode(self, outputs: Outputs, scale: RankScale) -> PerSample:
         """The estimated ages in years."""
 
 
-@dataclasses.dataclass(frozen=True)
-class ODL:
-    """K-1 binary classifiers under the ordinal distribution loss."""
+@runtime_checkable
+class Distributional(Protocol):
+    """An objective whose outputs say how likely each age is. Its models give ranges."""
 
-    emd_weight: float = EMD_WEIGHT
-
-    def num_outputs(self, scale: RankScale) -> int:
-        return scale.count - 1
-
-    def loss(
-        self, outputs: Float[Array, "n outputs"], ages: Float[Array, " n"], scale: RankScale
-    ) -> Float[Array, " n"]:
-        return losses.odl(outputs, scale.encode(ages), self.emd_weight)
-
-    def decode(self, outputs: Float[Array, "n outputs"], scale: RankScale) -> Float[Array, " n"]:
-        return scale.decode(jax.nn.sigmoid(outputs))
+    def exceedance(self, outputs: Outputs, scale: RankScale) -> Exceedance:
+        """The probability of being above each of the scale's thresholds."""
 
 
-OBJECTIVES = {"odl": ODL}
-"""The built-in objectives by config name. Their fields are read from `config.objective`."""
+@runtime_checkable
+class Headed(Protocol):
+    """An objective with weights of its own, which are trained with the network's."""
+
+    def head_params(self, scale: RankScale) -> PyTree:
+        """Their first values."""
+
+    def head(self, params: PyTree, outputs: Outputs) -> Float[Array, "n _"]:
+        """What `loss` and `decode` get in place of the network's outputs."""

@@ -1,6 +1,7 @@
 """All that defines a network apart from its weights, in a form that JSON can hold."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 from odr_jax.custom import require_recorded
@@ -17,8 +18,8 @@ class Blueprint:
     """The config's sections of these names, with "custom" as a name."""
     scale: RankScale
     image: ImageFormat
-    pixel_mean: float
-    pixel_spread: float
+    pixel_mean: float | Sequence[float]
+    pixel_spread: float | Sequence[float]
     expects_gei: bool = False
     """Whether the training pictures were walkers on black, so that others can be refused."""
 
@@ -48,4 +49,5 @@ class Blueprint:
             self.objective["gender_weight"],
             self.pixel_mean,
             self.pixel_spread,
+            self.network.get("precision", "float32"),  # format 1 does not have it
         )

@@ -111,6 +111,8 @@ class NetworkMethod(Method[Pictured]):
         loop = Loop(trainer, batches, validate if len(validation) else None, plan, devices, folder)
         variables, history = loop.run(self._image.shape)
         details = {"history": history, "devices": str(devices), "jax": jax.__version__}
+        if len(validation):
+            details["validation_mae"] = validate(variables)
         return Fitted(NetworkModel(blueprint, estimator, variables, inference), details)
 
     def predict(self, model: NetworkModel, prepared: Pictured, rows: Rows) -> Predictions:
@@ -156,7 +158,8 @@ class NetworkMethod(Method[Pictured]):
 def build_trainer(config: Any, estimator: Estimator, total_steps: int) -> Trainer:
     """A config's optimiser and augmentation around a network."""
     settings = config.optimizer
-    rate = optimizers.schedule(settings.schedule, settings.learning_rate, total_steps)
+    decay_steps = max(1, settings.decay_epochs * total_steps // config.train.epochs)
+    rate = optimizers.schedule(settings.schedule, settings.learning_rate, total_steps, decay_steps)
     optimizer = optimizers.optimizer(
         settings.name, rate, settings.beta1, settings.beta2, settings.weight_decay
     )

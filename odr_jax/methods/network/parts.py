@@ -9,14 +9,12 @@ from typing import Any
 import flax.linen as nn
 from jaxtyping import Array, Float
 
+from odr_jax.catalogue import OBJECTIVES, network_class, objective_class
 from odr_jax.custom import name_of
 from odr_jax.errors import InputError
-from odr_jax.models import CNN, GLCNN
+from odr_jax.models import CNN
 from odr_jax.ordinal import Objective
-from odr_jax.ordinal.objectives import OBJECTIVES
 from odr_jax.training.estimator import mode_arguments
-
-NETWORKS = {"glcnn": GLCNN, "cnn": CNN}
 
 
 class WithHead(nn.Module):
@@ -36,7 +34,8 @@ def build_module(
     settings: Mapping[str, Any], custom: Any, age_outputs: int, gender_head: bool
 ) -> nn.Module:
     """A module whose outputs are the objective's, followed by the gender logit if there is one."""
-    custom = NETWORKS[settings["name"]] if custom is None else custom
+    named = network_class(settings["name"])
+    custom = named if custom is None else custom
     if not callable(custom):
         raise InputError(f"The module must be a Flax Linen module or its class, not {custom!r}.")
     accepted = inspect.signature(type(custom) if isinstance(custom, nn.Module) else custom)
@@ -46,12 +45,15 @@ def build_module(
     if "num_outputs" not in accepted.parameters:
         return WithHead(_instance(custom), age_outputs + gender_head)
     module = custom.clone(**sizes) if isinstance(custom, nn.Module) else _instance(custom, **sizes)
-    return module.clone(**_unset_fields(module, CNN, settings))
+    return module.clone(
+        **_unset_fields(module, CNN if isinstance(module, CNN) else named, settings)
+    )
 
 
 def build_objective(settings: Mapping[str, Any], custom: Any) -> Objective:
-    objective = copy.copy(_instance(OBJECTIVES[settings["name"]] if custom is None else custom))
-    for built_in in OBJECTIVES.values():
+    chosen = objective_class(settings["name"]) if custom is None else custom
+    objective = copy.copy(_instance(chosen))
+    for built_in in map(objective_class, OBJECTIVES):
         for name, value in _unset_fields(objective, built_in, settings).items():
             object.__setattr__(objective, name, value)  # it may be frozen, or have its own __init__
     if not isinstance(objective, Objective):

@@ -8,7 +8,8 @@ import numpy as np
 
 from odr_jax.data.digests import combined_digest
 from odr_jax.errors import InputError
-from odr_jax.training.estimator import Estimator
+from odr_jax.ordinal.objectives import Headed
+from odr_jax.training.estimator import OBJECTIVE, Estimator
 
 _BATCH = 3
 
@@ -22,6 +23,8 @@ def trace(estimator: Estimator, image_shape: tuple[int, ...]) -> str:
         outputs = estimator.outputs(variables, images)
         _require_shape("module's outputs", outputs, (_BATCH, expected + estimator.gender_head))
         outputs = outputs[:, :expected]
+        if isinstance(estimator.objective, Headed):
+            outputs = estimator.objective.head(variables["params"][OBJECTIVE], outputs)
         losses = estimator.objective.loss(outputs, labels, estimator.scale)
         _require_shape("objective's losses", losses, (_BATCH,))
         ages = estimator.objective.decode(outputs, estimator.scale)
