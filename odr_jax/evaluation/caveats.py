@@ -19,6 +19,15 @@ def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
         yield "The model was trained on simulated walkers."
     if not metrics.get("identities_known", True):
         yield "The data does not say who is who, so a person may be in both training and test."
+    if (seen := metrics.get("test_subjects_seen")) is not None:
+        yield (
+            f"The folds divide samples, not people: {seen:.1%} of the test subjects were also seen "
+            "in training. Expect larger errors on new people."
+        )
+    if approximation := metrics.get("approximation"):
+        yield f"This is an approximation: {approximation.rstrip('.')}."
+    if (calibrated := metrics.get("calibrated_count")) and calibrated < metrics["count"]:
+        yield f"Some folds could not be calibrated, so only {calibrated:,} samples have a range."
     if metrics.get("seen_in_training", 0) is None:
         yield "Without the run's split.csv, it is unknown whether the model saw these samples."
     decomposed, parts = metrics.get("parafac2", {}).get("samples"), metrics.get("parts", {})

@@ -10,12 +10,12 @@ import numpy as np
 
 from odr_jax.errors import InputError
 from odr_jax.evaluation.answers import Answer
+from odr_jax.evaluation.bootstrap import FEWEST_SUBJECTS
 from odr_jax.evaluation.metrics import within
 from odr_jax.evaluation.significance import bootstrap_difference, probability_better
 
 _FIGURES = ("MAE", "within 5 years", "F1", "F1 within one interval", "gender accuracy")
 _MAE, _CS5, _F1, _F1_APPROX, _GENDER = _FIGURES
-_FEWEST_SUBJECTS = 5  # for a bootstrap
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,10 +39,8 @@ class Comparison:
         better, people = None, len(set(subjects))
         if name != _MAE:
             better = probability_better(first, second)
-        elif people < _FEWEST_SUBJECTS:
-            self.notes.append(
-                f"The MAE is not tested, with fewer than {_FEWEST_SUBJECTS} subjects."
-            )
+        elif people < FEWEST_SUBJECTS:
+            self.notes.append(f"The MAE is not tested, with fewer than {FEWEST_SUBJECTS} subjects.")
         else:
             mean, low, high, better = bootstrap_difference(first, second, subjects)
             spread = f"95% over {people:,} subjects: {low:+.2f} to {high:+.2f}"

@@ -1,6 +1,5 @@
 """The figures in metrics.json. Shares are fractions."""
 
-import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -8,45 +7,18 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Real
 
-from odr_jax.data.samples import Sample, ages_of
-from odr_jax.evaluation.predictions import Predictions, interval_name
+from odr_jax.data.samples import FEMALE, MALE
+from odr_jax.evaluation.bootstrap import FEWEST_SUBJECTS, PERCENTILES, resampled_means
+from odr_jax.evaluation.outcome import Outcome
+from odr_jax.evaluation.predictions import interval_name
 
-
-@dataclasses.dataclass(frozen=True)
-class Outcome:
-    """Labelled samples beside what a model said of them."""
-
-    samples: Sequence[Sample]
-    predictions: Predictions
-    baseline: float | Float[np.ndarray, " n"]
-    """The median training age: of each sample's own fold, under cross-validation."""
-
-    @functools.cached_property
-    def ages(self) -> np.ndarray:
-        return ages_of(self.samples)
-
-    @functools.cached_property
-    def genders(self) -> np.ndarray:
-        return np.array([sample.gender or "" for sample in self.samples])
-
-    @property
-    def errors(self) -> np.ndarray:
-        return np.abs(self.predictions.age - self.ages)
-
-    @property
-    def baseline_errors(self) -> np.ndarray:
-        return np.abs(self.baseline - self.ages)
-
-    @property
-    def intervals(self) -> np.ndarray | None:
-        """The index of each true age's interval, if intervals were predicted."""
-        cuts = self.predictions.interval_cuts
-        return None if cuts is None else np.sum(self.ages[:, None] >= cuts, axis=1)
-
-    @property
-    def intervals_off(self) -> np.ndarray | None:
-        true = self.intervals
-        return None if true is None else np.abs(self.predictions.interval_index - true)
+_RESAMPLES = 1000
+_CUMULATIVE_YEARS = range(16)
+_COUNTS = {
+    "mae": "count",
+    "gender_accuracy": "gender_count",
+    "interval_coverage": "calibrated_count",
+}
 
 
 def within(errors: Any, years: float) -> Any:
@@ -54,57 +26,99 @@ def within(errors: Any, years: float) -> Any:
     return errors <= years + 1e-9  # 8.3 - 3.3 is a hair above 5
 
 
-def cumulative_score(errors: Real[np.ndarray, " n"], years: float) -> float:
-    """CS(k): the share of absolute errors that are at most k years."""
-    return float(np.mean(within(errors, years)))
+def cumulative_scores(errors: Real[np.ndarray, " n"]) -> list[float]:
+    """CS(k) for k = 0, 1, ...: the share of absolute errors that are at most k years."""
+    return [float(np.mean(within(errors, years))) for years in _CUMULATIVE_YEARS]
+
+
+def decades(ages: Float[np.ndarray, " n"]) -> np.ndarray:
+    return (ages // 10 * 10).astype(int)
 
 
 def score(outcome: Outcome, group_by: Sequence[str] = ()) -> dict[str, Any]:
     """The figures overall, by decade, by gender, and by each named column of the manifest."""
-    by_sample = _by_sample(outcome)
-    decades = (outcome.ages // 10 * 10).astype(int)
-    by_age = {f"{d}-{d + 9}": summary for d, summary in _grouped(by_sample, decades).items()}
-    metrics = _summary(by_sample, slice(None)) | {
+    summary = functools.partial(_summary, _by_sample(outcome), outcome.subjects)
+
+    def grouped(keys: Any) -> dict[Any, dict[str, Any]]:
+        names, counts = np.unique(keys, return_counts=True)
+        groups = np.split(np.argsort(keys, kind="stable"), np.cumsum(counts)[:-1])
+        return dict(zip(names.tolist(), map(summary, groups), strict=True))
+
+    by_age = {f"{d}-{d + 9}": group for d, group in grouped(decades(outcome.ages)).items()}
+    metrics = summary(slice(None)) | {
         "mae_over_decades": float(np.mean([group["mae"] for group in by_age.values()])),
         "by_age": by_age,
-        "by_gender": {g: s for g, s in _grouped(by_sample, outcome.genders).items() if g},
+        "by_gender": {name: group for name, group in grouped(outcome.genders).items() if name},
         "by_column": {
-            name: _grouped(by_sample, np.array([s.columns.get(name, "") for s in outcome.samples]))
+            name: grouped([sample.columns.get(name, "") for sample in outcome.samples])
             for name in group_by
         },
+        "cumulative_score": cumulative_scores(outcome.errors),
+        "baseline_cumulative_score": cumulative_scores(outcome.baseline_errors),
     }
     if outcome.intervals is not None:
         metrics["confusion"] = _confusion(outcome)
+    if (rises := outcome.predictions.rises) is not None:
+        metrics["rises"] = np.bincount(rises[~np.isnan(rises)].astype(int)).tolist()
     return metrics
 
 
 def _by_sample(outcome: Outcome) -> dict[str, np.ndarray]:
     """Each figure is a mean of one of these. NaN marks a sample that it does not apply to."""
+    said, ages, genders = outcome.predictions, outcome.ages, outcome.genders
     values = {
         "mae": outcome.errors,
         "cs5": within(outcome.errors, 5),
+        "bias": said.age - ages,
         "baseline_mae": outcome.baseline_errors,
+        "baseline_cs5": within(outcome.baseline_errors, 5),
     }
-    if (predicted := outcome.predictions.gender) is not None:
-        known = outcome.genders != ""  # a labelled sample that got no answer counts as wrong
-        values["gender_accuracy"] = np.where(known, predicted == outcome.genders, np.nan)
-    if (off := outcome.intervals_off) is not None:
+    if said.gender is not None:
+        commoner = max(FEMALE, MALE, key=lambda gender: np.sum(genders == gender))
+        for name, answer in [
+            ("gender_accuracy", said.gender),
+            ("baseline_gender_accuracy", commoner),
+        ]:
+            # A labelled sample that got no answer counts as wrong.
+            values[name] = np.where(genders != "", genders == answer, np.nan)
+    if (true := outcome.intervals) is not None:
         # With one answer a sample, micro-averaged precision, recall and F1 all equal accuracy.
-        values |= {"f1": off == 0, "f1_approx": off <= 1}
+        off, baseline = np.abs(said.interval_index - true), outcome.intervals_of(outcome.baseline)
+        values |= {"f1": off == 0, "f1_approx": off <= 1, "baseline_f1": baseline == true}
+    if said.age_low is not None and said.age_high is not None:
+        covered = (said.age_low <= ages) & (ages <= said.age_high)
+        values["interval_coverage"] = np.where(outcome.calibrated, covered, np.nan)
+        values["interval_width"] = said.age_high - said.age_low
+    if said.rises is not None:
+        values["out_of_order"] = np.minimum(said.rises, 1)
     return values
 
 
-def _summary(by_sample: dict[str, np.ndarray], rows: Any) -> dict[str, Any]:
-    values = {name: column[rows][~np.isnan(column[rows])] for name, column in by_sample.items()}
-    summary = {"count": len(values["mae"])}
-    means = {name: float(column.mean()) for name, column in values.items() if len(column)}
-    if "gender_accuracy" in means:
-        summary["gender_count"] = len(values["gender_accuracy"])
-    return summary | means
+def _summary(by_sample: dict[str, np.ndarray], subjects: np.ndarray, rows: Any) -> dict[str, Any]:
+    values = {name: column[rows] for name, column in by_sample.items()}
+    known = {name: x[~np.isnan(x)] for name, x in values.items() if not np.isnan(x).all()}
+    summary: dict[str, Any] = {key: len(known[n]) for n, key in _COUNTS.items() if n in known}
+    summary["subjects"] = len(np.unique(subjects[rows]))
+    summary |= {name: float(column.mean()) for name, column in known.items()}
+    return summary | {"confidence": _confidence({n: values[n] for n in known}, subjects[rows])}
 
 
-def _grouped(by_sample: dict[str, np.ndarray], keys: np.ndarray) -> dict[Any, dict[str, Any]]:
-    return {key: _summary(by_sample, keys == key) for key in np.unique(keys).tolist()}
+def _confidence(values: dict[str, np.ndarray], subjects: np.ndarray) -> dict[str, list[float]]:
+    """95% intervals, for the model's own figures that rest on enough people.
+
+    A figure on which all samples agree gets none: resampling would call it certain.
+    """
+    names = [
+        name
+        for name, column in values.items()
+        if not name.startswith("baseline")
+        and np.nanmin(column) < np.nanmax(column)
+        and len(np.unique(subjects[~np.isnan(column)])) >= FEWEST_SUBJECTS
+    ]
+    if not names:
+        return {}
+    means = resampled_means(np.array([values[n] for n in names], float), subjects, _RESAMPLES)
+    return dict(zip(names, np.nanpercentile(means, PERCENTILES, axis=1).T.tolist(), strict=True))
 
 
 def _confusion(outcome: Outcome) -> dict[str, Any]:

@@ -6,6 +6,8 @@ import numpy as np
 from jaxtyping import Real, Shaped
 from scipy.special import betainc
 
+from odr_jax.evaluation.bootstrap import PERCENTILES, resampled_means
+
 _PRIOR = 0.5  # Jeffreys'
 _RESAMPLES = 10_000
 
@@ -35,12 +37,9 @@ def bootstrap_difference(
     second: Real[np.ndarray, " n"],
     subjects: Shaped[np.ndarray, " n"],
 ) -> Difference:
-    """Resamples whole subjects, since one person's errors are not independent of each other."""
-    _, person = np.unique(subjects, return_inverse=True)
-    sums, counts = np.bincount(person, first - second), np.bincount(person)
-    random = np.random.default_rng(0)
-    draws = (random.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    means = np.array([sums[drawn].sum() / counts[drawn].sum() for drawn in draws])
-    low, high = np.percentile(means, [2.5, 97.5]).tolist()
+    """Of two sets of errors, over resamples of the subjects."""
+    differences = (first - second).astype(float)
+    (means,) = resampled_means(differences[None], subjects, _RESAMPLES)
+    low, high = np.percentile(means, PERCENTILES).tolist()
     first_better = np.mean(means < 0) + np.mean(means == 0) / 2
-    return Difference(float(sums.sum() / counts.sum()), low, high, float(first_better))
+    return Difference(float(differences.mean()), low, high, float(first_better))

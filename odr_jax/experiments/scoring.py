@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from odr_jax.constants import OLDEST_AGE, THRESHOLD
 from odr_jax.data import layouts, selection
 from odr_jax.data.labels import Labels
 from odr_jax.data.samples import TEST
 from odr_jax.errors import InputError
-from odr_jax.evaluation.metrics import Outcome, score
-from odr_jax.experiments.results import Results, write_results
+from odr_jax.evaluation.metrics import score
+from odr_jax.evaluation.outcome import Outcome
+from odr_jax.experiments.results import FIGURES, Results, write_results
 from odr_jax.experiments.run_folder import METRICS, RECORD, RESULTS, SPLIT, RunFolder
 from odr_jax.experiments.split_file import count_seen
 from odr_jax.methods import saving
@@ -26,22 +28,30 @@ def evaluate(
     *,
     layout: str | None = None,
     gender_codes: str | None = None,
+    views: Sequence[int] | None = None,
     all_rows: bool = False,
     group_by: Sequence[str] = (),
+    faces: bool = False,
+    threshold: int = THRESHOLD,
     module: Any = None,
     objective: Any = None,
 ) -> Results:
     """Writes metrics.json, predictions.csv and report.html for a run's model on other data.
 
     `data` is a manifest, or a folder in `layout`, which defaults to the run's. If it marks a
-    test part, only that is scored, unless `all_rows` is set. `group_by` names manifest columns.
+    test part, only that is scored, unless `all_rows` is set. `views` are OU-MVLP's angles.
+    `group_by`, `faces` and `threshold` do what the config's `report` fields do.
     """
+    if threshold not in range(1, OLDEST_AGE + 1):
+        raise InputError(
+            f"The threshold must be a whole age from 1 to {OLDEST_AGE}, not {threshold}."
+        )
     source, folder = RunFolder(run), Path(out).expanduser()
     card = saving.read_card(source.model_folder())
     _require_free(folder)
     model = saving.load_model(source.model_folder(), module, objective)
 
-    dataset = layouts.read(Path(data), layout or card.layout, Labels(gender_codes))
+    dataset = layouts.read(Path(data), layout or card.layout, Labels(gender_codes), views)
     if not all_rows and any(sample.split == TEST for sample in dataset.samples):
         dataset.keep(lambda sample: sample.split == TEST, otherwise="not in the test part")
     selection.modalities_in(dataset)
@@ -59,14 +69,22 @@ def evaluate(
         **count_seen(source.path / SPLIT, dataset.samples),
         "faces_not_found": answered.faceless,
     }
+    settings = {
+        "run": run,
+        "data": data,
+        "data.views": views,
+        "range.coverage": getattr(model, "coverage", None),
+        "report.faces": faces,
+        "report.threshold": int(threshold),
+    }
     folder.mkdir(parents=True, exist_ok=True)
-    return write_results(folder, outcome, metrics, {"run": run, "data": data})
+    return write_results(folder, outcome, metrics, settings, model, dataset.samples)
 
 
 def _require_free(folder: Path) -> None:
     """An earlier evaluation may be replaced. A run's results, or anyone else's files, may not."""
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder for the results.")
-    taken = [name for name in (RECORD, *RESULTS) if (folder / name).exists()]
+    taken = [name for name in (RECORD, FIGURES, *RESULTS) if (folder / name).exists()]
     if taken and not (METRICS in taken and _MARK in read_json(folder / METRICS)):
         raise InputError(f"{folder} already holds {', '.join(taken)}. Name another folder.")

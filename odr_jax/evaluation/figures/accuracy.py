@@ -1,0 +1,101 @@
+"""How far the answers are from the truth, and for whom."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from odr_jax.data.samples import FEMALE, MALE
+from odr_jax.evaluation.figures import canvas
+from odr_jax.evaluation.figures.canvas import BASELINE, GENDERS, MODEL, PALE
+from odr_jax.evaluation.findings import Findings
+from odr_jax.evaluation.metrics import cumulative_scores, decades
+
+_MOST_VECTOR_DOTS = 1500
+_MOST_LABELLED_INTERVALS = 12
+
+
+def predicted_against_true(findings: Findings) -> Figure:
+    figure, axes = canvas.chart(findings, "True age (years)", "Predicted age (years)")
+    ages, predicted = findings.ages, findings.predicted
+    ends = np.array([min(ages.min(), predicted.min()), max(ages.max(), predicted.max())])
+    axes.fill_between(ends, ends - 5, ends + 5, color="#eceff2", lw=0, label="Within 5 years")
+    axes.plot(ends, ends, color=BASELINE, linewidth=1, label="Exact")
+    many, opacity = len(ages) > _MOST_VECTOR_DOTS, np.clip(10 / np.sqrt(len(ages)), 0.06, 0.8)
+    size = 2.2 if many else 3.8
+    axes.plot(ages, predicted, "o", ms=size, mew=0, color=MODEL, alpha=opacity, rasterized=many)
+    canvas.legend(axes)
+    return figure
+
+
+def cumulative_score(findings: Findings) -> Figure:
+    figure, axes = canvas.chart(findings, "Error allowed (years)", "Samples within it")
+    scores = cumulative_scores(findings.errors)
+    axes.plot(scores, color=MODEL, linewidth=2, label="Model", clip_on=False)
+    if baseline := findings.metrics.get("baseline_cumulative_score"):
+        axes.plot(baseline, "--", color=BASELINE, label="Training median")
+    axes.set(xlim=(0, len(scores) - 1), ylim=(0, 1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    canvas.legend(axes)
+    return figure
+
+
+def error_by_age(findings: Findings) -> Figure:
+    figure, axes = canvas.chart(findings, "True age", "Mean absolute error (years)")
+    groups = findings.metrics["by_age"]
+    places = np.arange(len(groups))
+    axes.bar(places, [group["mae"] for group in groups.values()], color=PALE, label="Everyone")
+    canvas.whiskers(axes, places.tolist(), list(groups.values()), "mae", MODEL)
+    place = np.unique(decades(findings.ages), return_inverse=True)[1]
+    for gender, shift, marker in [(FEMALE, -0.22, "o"), (MALE, 0.22, "s")]:
+        if (rows := findings.genders == gender).any():
+            shown = np.unique(place[rows])
+            means = [findings.errors[rows & (place == at)].mean() for at in shown]
+            style = {"color": GENDERS[gender], "markersize": 4, "label": gender.title()}
+            axes.plot(shown + shift, means, marker, **style)
+    canvas.name_groups(axes, places.tolist(), list(groups))
+    canvas.legend(axes)
+    return figure
+
+
+def age_histogram(findings: Findings) -> Figure:
+    histogram = canvas.required(
+        findings.metrics,
+        "age_histogram",
+        "This run is from an earlier release. Delete its report.html, and run its command again.",
+    )
+    figure, axes = canvas.chart(findings, "Age (years)", "Samples")
+    counts, youngest = np.array(list(histogram["counts"].values())), histogram["youngest"]
+    step = 1 if counts.sum() >= 20 * counts.shape[1] or counts.shape[1] <= 20 else 5
+    bins = (youngest + np.arange(counts.shape[1])) // step
+    edges, below = step * np.arange(bins[0], bins[-1] + 2), np.zeros(np.ptp(bins) + 1)
+    for gender, by_year in zip(histogram["counts"], counts, strict=True):
+        top = below + np.bincount(bins - bins[0], by_year)
+        style = {"color": GENDERS[gender], "alpha": 0.8, "label": gender.title()}
+        axes.stairs(top, edges, baseline=below, fill=True, linewidth=0, **style)
+        below = top
+    axes.set(ylabel=f"Samples in each {'year' if step == 1 else f'{step} years'}")
+    axes.yaxis.set_major_locator(canvas.whole_ticks())
+    canvas.legend(axes)
+    return figure
+
+
+def confusion(findings: Findings) -> Figure:
+    table = canvas.required(
+        findings.metrics, "confusion", "This run has no age intervals. Set data.age_intervals."
+    )
+    figure, axes = canvas.chart(findings, "Predicted interval, from", "True interval, from")
+    counts = np.array(table["counts"])
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    edges = np.arange(len(counts) + 1) - 0.5
+    axes.grid(False)
+    labelled = len(counts) <= _MOST_LABELLED_INTERVALS
+    axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1, rasterized=not labelled)
+    for (row, column), count in np.ndenumerate(counts):
+        if count and labelled:
+            colour = "white" if shares[row, column] > 0.55 else canvas.INK
+            axes.text(column, row, str(count), ha="center", va="center", color=colour, size=8)
+    places = range(0, len(counts), -(-len(counts) // _MOST_LABELLED_INTERVALS))
+    names = [table["intervals"][place][1:].partition(",")[0] for place in places]
+    axes.set_xticks(places, names)
+    axes.set_yticks(places, names)
+    return figure
