@@ -15,6 +15,7 @@ def get_config() -> ConfigDict:
     config.data.layout = "oulp_age"
     config.protocol.validation_fraction = 0.0
     config.network.gender_head = False
+    config.network.precision = "float32"
     config.optimizer.name = "adam"
     config.optimizer.learning_rate = 1e-4
     config.optimizer.schedule = "constant"

@@ -13,15 +13,16 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from odr_jax import configs
-from odr_jax.configuration.checking import checked, require_field
+from odr_jax.configuration.checking import changed, require_field
 from odr_jax.configuration.fields import FIELDS, default_config, field_type
-from odr_jax.configuration.names import flatten
+from odr_jax.configuration.names import SEEDS, SWEPT, swept_field
 from odr_jax.errors import InputError, suggest
 from odr_jax.storage import read_json
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number"}
 _TIMES = r"(?<=\d)[x× ](?=\d)"  # as in 128x88
+_ITEM = r"\s*([(\[][^)\]]*[)\]]|[^,]+)"  # a list in brackets, or whatever lies between commas
 
 
 def config(name_or_file: str | Path | None = None) -> ConfigDict:
@@ -41,12 +42,34 @@ def config(name_or_file: str | Path | None = None) -> ConfigDict:
     found = read_json(path) if path.suffix == ".json" else _run_file(path)
     if not isinstance(found, ConfigDict | Mapping):
         raise InputError(f"{path} gives a {type(found).__name__}, where a config is needed.")
-    return checked(found)
+    return changed(found, {})
 
 
 def overridden(base: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
-    """A checked copy of `base`, with each named field read from text."""
-    return checked(flatten(base) | {name: _parse(name, text) for name, text in overrides.items()})
+    """A checked copy of `base`, with each named field read from text.
+
+    "sweep.FIELD" lists values for a field, and a plain value takes a field out of the sweep.
+    """
+    values = {name: _parse(name, text) for name, text in overrides.items() if not swept_field(name)}
+    lists = {
+        field: _parse_list(field, text)
+        for name, text in overrides.items()
+        if (field := swept_field(name))
+    }
+    config = changed(base, {SEEDS: None} | values if "seed" in values else values)
+    kept = {name: listed for name, listed in config[SWEPT] or () if name not in values}
+    return changed(config, {SWEPT: tuple((kept | lists).items()) or None})
+
+
+def _parse_list(name: str, text: str) -> tuple:
+    require_field(name)
+    return tuple(_parse(name, item.strip(" '\"")) for item in re.findall(_ITEM, _opened(text)))
+
+
+def _opened(text: str) -> str:
+    """Without the brackets around a whole list, but with those around each of its items."""
+    inner = re.fullmatch(r"[(\[](.*)[)\]]", text.strip())
+    return inner[1] if inner and not re.match(r"[^(\[]*[)\]]", inner[1]) else text
 
 
 def _parse(name: str, text: str) -> Any:
@@ -54,6 +77,8 @@ def _parse(name: str, text: str) -> Any:
     kind = field_type(name)
     if text.lower() in ("", "none") and isinstance(FIELDS[name].default, type):
         return None
+    if name == SWEPT:
+        raise InputError("List a field's values as in --config.sweep.train.epochs=5,10.")
     try:
         if kind is bool:
             return _BOOLEANS[text.lower()]
@@ -81,9 +106,18 @@ def _run_file(path: Path) -> Any:
     except Exception as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         place = f"{path}, line {frames[-1].lineno}" if frames else path
-        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+        raise InputError(f"{place}: {_cause(error)}") from error
     finally:
         sys.path.remove(folder)
     if found is None:
         raise InputError(f"{path} must define get_config(), which returns the config.")
     return found
+
+
+def _cause(error: Exception) -> str:
+    """ml-collections wraps a misspelt field in two errors, and prints its whole section."""
+    if isinstance(error, AttributeError) and error.args and isinstance(error.args[0], KeyError):
+        key, _, hint = str(error.args[0].args[0]).partition("\n")
+        if name := re.match(r"""(?:Key )?["'](\w+)""", key):
+            return f"The config has no field {name[1]} there. {hint}".strip()
+    return f"{type(error).__name__}: {error}"

@@ -3,15 +3,17 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
 from odr_jax import console
-from odr_jax.configuration.checking import checked
-from odr_jax.configuration.names import flatten
+from odr_jax.configuration.checking import changed
+from odr_jax.configuration.names import SEEDS, SWEPT
 from odr_jax.evaluation.caveats import caveats
-from odr_jax.experiments.training import train
+
+if TYPE_CHECKING:
+    from odr_jax.experiments.results import Results
 
 
 @dataclasses.dataclass
@@ -19,18 +21,32 @@ class Sweep:
     base: ConfigDict
     folder: Path
     seeds: Sequence[int]
-    """Each also draws the split. With none, the config's own seeds are used."""
+    """With none, the config's own is used."""
+    redraws_split: bool = True
+    """Whether each seed also draws the split."""
     caveats: dict[str, None] = dataclasses.field(default_factory=dict)
     """What the runs' reports warn of, in order and without repeats."""
 
-    def run(self, name: str, changes: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """The metrics of one variant for each seed. A finished run is not repeated."""
-        metrics = []
-        own = [(self.base.seed, self.base.protocol.seed)]
-        for seed, split_seed in [(seed, seed) for seed in self.seeds] or own:
-            console.say(f"{name}, seed {seed}")
-            seeds = {"seed": seed, "protocol.seed": split_seed}
-            config = checked(flatten(self.base) | dict(changes) | seeds)
-            metrics.append(train(config, self.folder / f"{name}-seed{seed}").metrics)
-            self.caveats |= dict.fromkeys(caveats(metrics[-1]))
-        return metrics
+    def run(self, name: str, changes: Mapping[str, Any]) -> list["Results"]:
+        """The results of one variant for each seed. A finished run is not repeated."""
+        from odr_jax.experiments.training import train  # brings JAX, so only after the checks
+        from odr_jax.training import processes
+
+        results = []
+        for seed in self.seeds or [self.base.seed]:
+            if processes.leading():
+                console.say(f"{name}, seed {seed}")
+            own = {"seed": seed, SWEPT: None, SEEDS: None}
+            if self.seeds and self.redraws_split:
+                own["protocol.seed"] = seed
+            config = changed(self.base, {**changes, **own})
+            results.append(train(config, self.folder / f"{name}-seed{seed}"))
+            self.note(results[-1])
+        return results
+
+    def note(self, results: "Results") -> None:
+        self.caveats |= dict.fromkeys(caveats(results.metrics))
+
+    def describe_seeds(self) -> str:
+        count = len(self.seeds)
+        return f"Mean ± standard deviation over {count} seeds." if count > 1 else "One seed."

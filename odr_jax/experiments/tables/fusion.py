@@ -134,7 +134,8 @@ class FusionTables:
             "data.noise": None,
             "data.noise_snr": FIELDS["data.noise_snr"].default,
         }
-        return self._sweep.run(setting.name + suffix, fields | dict(changes or {}))
+        runs = self._sweep.run(setting.name + suffix, fields | dict(changes or {}))
+        return [run.metrics for run in runs]
 
 
 TABLES: dict[str, Callable[[FusionTables], Table]] = {

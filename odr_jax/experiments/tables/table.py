@@ -15,6 +15,7 @@ _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "±": r"$\pm$", NO_FIGURE: "--"},
+    **{"λ": r"$\lambda$", "×": r"$\times$"},
 }
 
 
@@ -63,6 +64,10 @@ def cell(values: Sequence[float | None], digits: int) -> str:
         return NO_FIGURE
     spread = f" ± {np.std(known, ddof=1):.{digits}f}" if len(known) > 1 else ""
     return f"{np.mean(known):.{digits}f}{spread}"
+
+
+def percent(shares: Sequence[float | None], digits: int = 1) -> str:
+    return cell([None if share is None else 100 * share for share in shares], digits)
 
 
 def _markdown_text(text: str) -> str:
