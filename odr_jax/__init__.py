@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from odr_jax.errors import DivergedError, InputError, OdrError
 
 if TYPE_CHECKING:
-    from odr_jax import features, models, ordinal, parafac2
+    from odr_jax import features, figures, models, ordinal, parafac2
     from odr_jax.configuration.loading import config
+    from odr_jax.experiments.launching import train
     from odr_jax.experiments.run_folder import load
     from odr_jax.experiments.scoring import evaluate
-    from odr_jax.experiments.training import train
 
 __all__ = [
     "DivergedError",
@@ -25,6 +25,7 @@ __all__ = [
     "config",
     "evaluate",
     "features",
+    "figures",
     "load",
     "models",
     "ordinal",
@@ -36,7 +37,7 @@ _FUNCTIONS = {
     "config": "configuration.loading",
     "evaluate": "experiments.scoring",
     "load": "experiments.run_folder",
-    "train": "experiments.training",
+    "train": "experiments.launching",
 }
 
 

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 from odr_jax import catalogue, constants
-from odr_jax.configuration.names import nest
+from odr_jax.configuration.names import SWEPT, nest
 from odr_jax.data.samples import MODALITIES
 from odr_jax.methods import registry
 
@@ -144,7 +144,7 @@ FIELDS = {
     "weights.dinov2": Field(object, _PATH),
     "weights.wav2vec2": Field(object, _PATH),
     "range.coverage": Field(0.9, _number(0.5, 0.99)),
-    "sweep.values": Field(tuple),
+    SWEPT: Field(tuple),
     "sweep.seeds": Field(tuple, _SEEDS),
     "report.group_by": Field(tuple, _NAMES),
     "report.faces": Field(False),

@@ -13,7 +13,7 @@ from odr_jax.methods.interface import Model
 from odr_jax.methods.registry import NAMES, model_class
 from odr_jax.storage import FORMAT_VERSION, read_versioned, replacing, write_json
 
-CARD, _ARRAYS = "model.json", "arrays.npz"
+MODEL, CARD, ARRAYS = "model", "model.json", "arrays.npz"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Card:
 def save_model(folder: Path, model: Model, card: Card) -> None:
     fields, arrays = model.export()
     folder.mkdir(exist_ok=True)
-    with replacing(folder / _ARRAYS) as partial:
+    with replacing(folder / ARRAYS) as partial:
         np.savez(partial, allow_pickle=False, **arrays)
     card = dataclasses.replace(card, model=fields)
     write_json(folder / CARD, {"format_version": FORMAT_VERSION, **dataclasses.asdict(card)})
@@ -43,13 +43,21 @@ def read_card(folder: Path) -> Card:
     return Card(**read_versioned(folder / CARD))
 
 
-def load_model(folder: Path, module: Any = None, objective: Any = None) -> Model:
-    card = read_card(folder)
+def find_model(run: Path) -> Path | None:
+    """The saved model: in a run folder, or that folder itself if it was copied out alone."""
+    return next((folder for folder in (run / MODEL, run) if (folder / CARD).is_file()), None)
+
+
+def read_arrays(folder: Path) -> dict[str, np.ndarray]:
     try:
-        with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
-            arrays = dict(stored)
+        with np.load(folder / ARRAYS, allow_pickle=False) as stored:
+            return dict(stored)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{folder / _ARRAYS} is damaged ({error}). Copy it again.") from error
+        raise InputError(f"{folder / ARRAYS} is damaged ({error}). Copy it again.") from error
+
+
+def load_model(folder: Path, module: Any = None, objective: Any = None) -> Model:
+    card, arrays = read_card(folder), read_arrays(folder)
     if card.method not in NAMES:
         raise InputError(f'This release has no method "{card.method}". Upgrade odr-jax.')
     return model_class(card.method).restore(card.model, arrays, module=module, objective=objective)
