@@ -1,25 +1,39 @@
 """Messages and progress bars. They go to standard error, which leaves the output for results."""
 
+import contextlib
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tqdm import tqdm
 
 _REDRAW_SECONDS, _LOG_SECONDS = 0.5, 30.0
+_silent = False
 
 
 def say(message: str) -> None:
     """Prints a line without breaking a progress bar."""
-    (tqdm.write if _is_watched() else print)(message, file=sys.stderr)
+    if not _silent:
+        (tqdm.write if _is_watched() else print)(message, file=sys.stderr)
 
 
 def progress(iterable: Iterable | None = None, **options: Any) -> tqdm:
     """A bar that stays hidden for quick work. In a log file it is a line now and then."""
     file, seconds = (sys.stderr, _REDRAW_SECONDS) if _is_watched() else (_Lines(), _LOG_SECONDS)
     pace = {"delay": seconds, "mininterval": seconds, "miniters": 1}
-    return tqdm(iterable, file=file, leave=False, **pace, **options)
+    return tqdm(iterable, file=file, leave=False, disable=_silent, **pace, **options)
+
+
+@contextlib.contextmanager
+def silenced(silent: bool = True) -> Iterator[None]:
+    """Hides messages and bars, as in all but one of a run's processes."""
+    global _silent
+    before, _silent = _silent, _silent or silent
+    try:
+        yield
+    finally:
+        _silent = before
 
 
 def _is_watched() -> bool:

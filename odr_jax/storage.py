@@ -1,17 +1,26 @@
 """Stored files: versioned, and written so that a crash never leaves a part of one."""
 
 import contextlib
+import errno
 import json
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from odr_jax.errors import InputError
+from odr_jax.errors import InputError, OdrError
 
 FORMAT_VERSION = 2
 """Of run folders and saved models. Every later release must still open every earlier version."""
+
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+_TAG_DIGITS = 8
+
+
+class NoRoomError(OdrError, OSError):
+    """A disk is full, or a quota or a limit on the size of files is reached."""
 
 
 def cache_root() -> Path:
@@ -29,24 +38,59 @@ def cache_folder(name: str) -> Path:
 
 
 @contextlib.contextmanager
+def needing_room(path: Path) -> Iterator[None]:
+    """Explains a full disk. Libraries in C++ report one only in the text of their own errors."""
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError) as error:
+        causes = [cause for cause in _NO_ROOM if cause in str(error)]
+        if isinstance(error, OdrError) or not causes:
+            raise
+        raise NoRoomError(
+            f"{path} cannot be written: {causes[0].lower()}. What was saved before is intact. "
+            "Make room, and run the same again."
+        ) from error
+
+
+@contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` if the block succeeds."""
-    partial = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+    partial = path.with_name(f".{uuid.uuid4().hex[:_TAG_DIGITS]}-{path.name}")
     try:
-        yield partial
-        partial.replace(path)
+        with needing_room(path):
+            yield partial
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partials(folder: Path, names: str = "*") -> None:
+    """Deletes what `replacing` left when a process was killed. Nobody may be writing there."""
+    for partial in folder.glob(f".{'[0-9a-f]' * _TAG_DIGITS}-{names}"):
+        partial.unlink()
+
+
+def flush(*paths: Path) -> None:
+    """Waits until files, or the entries of folders, would outlast a power cut."""
+    for path in paths if sys.platform != "win32" else ():
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            with needing_room(path):
+                os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # some network file systems cannot flush a folder
+                raise
+        finally:
+            os.close(descriptor)
 
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[TextIO]:
     """`replacing`, for UTF-8 text. A file name that is not valid text is written with escapes."""
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        yield file
+    with replacing(path) as partial:
+        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            yield file
+        flush(partial)
 
 
 def write_json(path: Path, content: Any) -> None:

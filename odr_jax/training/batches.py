@@ -3,18 +3,12 @@
 import dataclasses
 import functools
 import math
-from typing import Any, Protocol
 
 import numpy as np
 from jaxtyping import Float, Integer
 
+from odr_jax.training.pictures import Pictures
 from odr_jax.training.step import Batch
-
-
-class Pictures(Protocol):
-    """Anything that an array of indices turns into uint8 [n, h, w, c]: an array, or a reader."""
-
-    def __getitem__(self, indices: np.ndarray, /) -> Any: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,10 +40,14 @@ class Batches:
         return self.examples.rows[order[place * self.size : (place + 1) * self.size]]
 
     def __getitem__(self, step: int) -> Batch:
+        return self.part(step, slice(None))
+
+    def part(self, step: int, places: slice) -> Batch:
+        """Some places of the padded batch. Only their pictures are read."""
         real = self.rows(step)
         # Padding repeats real rows. It has no weight, but batch normalisation would see it.
-        rows = np.resize(real, self.padded_size)
-        weights = (np.arange(self.padded_size) < len(real)) / len(real)
+        rows = np.resize(real, self.padded_size)[places]
+        weights = (np.arange(self.padded_size)[places] < len(real)) / len(real)
         labels = self.examples.ages[rows], self.examples.males[rows], weights
         return Batch(self.examples.pictures[rows], *(x.astype(np.float32) for x in labels))
 

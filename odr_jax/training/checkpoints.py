@@ -1,17 +1,23 @@
 """Orbax checkpoints that hold everything needed to carry on exactly."""
 
 import dataclasses
+import shutil
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
+from jax.experimental.multihost_utils import broadcast_one_to_all
 
 from odr_jax.errors import InputError
-from odr_jax.training.devices import Devices
+from odr_jax.storage import flush, needing_room, read_json, write_json
+from odr_jax.training import processes
+from odr_jax.training.devices import Devices, first_copy
 from odr_jax.training.estimator import Variables
 from odr_jax.training.step import TrainState
+
+_ARRAYS, _NOTES, _PARTIAL = "arrays", "notes/metadata", ".partial"
 
 
 @dataclasses.dataclass
@@ -28,53 +34,82 @@ class Progress:
 
 
 class Checkpoints:
-    """The latest checkpoint in a folder. The one before goes only when the new one is whole."""
+    """The latest checkpoint in a folder. The one before goes only when the new one is on disk.
+
+    Orbax's own manager deletes it earlier than that, and needs every process to take part.
+    """
 
     def __init__(self, folder: Path) -> None:
-        options = ocp.CheckpointManagerOptions(
-            max_to_keep=1, cleanup_tmp_directories=True, enable_async_checkpointing=False
-        )
-        # Weights barely compress, and trying takes longer than writing them.
-        handlers = {
-            "arrays": ocp.PyTreeCheckpointHandler(use_compression=False),
-            "notes": ocp.JsonCheckpointHandler(),
-        }
-        self._manager = ocp.CheckpointManager(
-            folder.absolute(), options=options, item_handlers=handlers
-        )
-
-    @property
-    def step(self) -> int | None:
-        return self._manager.latest_step()
+        self._folder = folder.absolute()
+        self.step = processes.lead(self._keep_latest)
 
     def save(self, progress: Progress) -> None:
-        arrays = {"state": progress.state, "best": progress.best}
+        """For the leading process alone."""
+        step, partial = int(progress.state.step), self._folder / _PARTIAL
+        arrays = {"state": first_copy(progress.state), "best": progress.best}
         notes = {
             "history": progress.history,
             "loss_sum": progress.loss_sum,
             "has_best": progress.best is not None,
         }
-        items = ocp.args.Composite(
-            arrays=ocp.args.PyTreeSave(arrays), notes=ocp.args.JsonSave(notes)
-        )
-        self._manager.save(int(progress.state.step), args=items)
+        try:
+            with needing_room(self._folder), _checkpointer() as checkpointer:
+                (partial / _NOTES).parent.mkdir(parents=True)
+                write_json(partial / _NOTES, notes)
+                checkpointer.save(partial / _ARRAYS, jax.device_get(arrays))
+                flush(*partial.rglob("*"), partial)
+                partial.rename(self._folder / str(step))
+                flush(self._folder)
+        finally:
+            self.step = self._keep_latest()
 
     def restore(self, shapes: TrainState, devices: Devices) -> Progress:
         """The latest progress, placed on these devices however many it was saved on."""
-        notes = self._restore(notes=ocp.args.JsonRestore())["notes"]
-        target = {"state": shapes, "best": shapes.variables if notes["has_best"] else None}
-        on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), target)
-        arrays = self._restore(arrays=ocp.args.PyTreeRestore(target, on_host))["arrays"]
+        arrays: dict[str, Any] = {}
+        notes = processes.lead(self._read, shapes, arrays)
+        if processes.count() > 1:
+            blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), _like(shapes, notes))
+            with processes.in_step():
+                arrays = broadcast_one_to_all(arrays or blank)
         state = devices.replicate(arrays["state"])
         return Progress(state, arrays["best"], notes["history"], notes["loss_sum"])
 
-    def close(self) -> None:
-        self._manager.close()
-
-    def _restore(self, **items: Any) -> Any:
+    def _read(self, shapes: TrainState, arrays: dict[str, Any]) -> dict[str, Any]:
+        """Fills in the arrays, and returns the notes."""
+        source = self._folder / str(self.step)
         try:
-            return self._manager.restore(self.step, args=ocp.args.Composite(**items))
-        except (ValueError, KeyError, OSError) as error:
-            folder = self._manager.directory
+            notes = read_json(source / _NOTES)
+            target = _like(shapes, notes)
+            on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), target)
+            with _checkpointer() as checkpointer:
+                wanted = ocp.args.PyTreeRestore(target, on_host)
+                arrays |= checkpointer.restore(source / _ARRAYS, args=wanted)
+        except Exception as error:  # Orbax raises a bare Exception for some damaged files
             cure = "Copy it again, or delete it to train from the start."
-            raise InputError(f"The checkpoint in {folder} cannot be read. {cure}") from error
+            raise InputError(f"The checkpoint in {self._folder} cannot be read. {cure}") from error
+        return notes
+
+    def _keep_latest(self) -> int | None:
+        """Deletes earlier checkpoints and unfinished ones, and returns the step that is left."""
+        steps = sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
+        unfinished = [self._folder / _PARTIAL, *self._folder.glob("*.orbax-checkpoint-tmp*")]
+        for path in [*unfinished, *(self._folder / str(step) for step in steps[:-1])]:
+            shutil.rmtree(path, ignore_errors=True)
+        return steps[-1] if steps else None
+
+
+def _like(shapes: TrainState, notes: dict[str, Any]) -> dict[str, Any]:
+    return {"state": shapes, "best": shapes.variables if notes["has_best"] else None}
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    alone = ocp.options.MultiprocessingOptions(active_processes={0})
+    # Nothing changes the arrays during a save. Weights barely compress, and trying takes longer
+    # than writing them.
+    uncopied = (np.ndarray, ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False))
+    handler = ocp.PyTreeCheckpointHandler(
+        use_compression=False,
+        multiprocessing_options=alone,
+        type_handler_registry=ocp.type_handlers.create_type_handler_registry(uncopied),
+    )
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

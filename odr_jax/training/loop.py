@@ -2,9 +2,8 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
-import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,16 +13,19 @@ import numpy as np
 from odr_jax import console
 from odr_jax.constants import CHECKPOINTS, TENSORBOARD
 from odr_jax.errors import DivergedError, InputError
+from odr_jax.storage import needing_room
 from odr_jax.streams import map_ahead
+from odr_jax.training import processes
 from odr_jax.training.batches import Batches
 from odr_jax.training.checkpoints import Checkpoints, Progress
-from odr_jax.training.devices import Devices
+from odr_jax.training.devices import Devices, first_copy
 from odr_jax.training.estimator import Variables
-from odr_jax.training.interrupts import deferred_interrupts
+from odr_jax.training.interrupts import CARRY_ON, deferred_interrupts
 from odr_jax.training.monitor import Monitor
+from odr_jax.training.pacing import Pacing
 from odr_jax.training.step import Trainer
 
-_CHECKPOINT_SHARE = 0.05  # the most of a run's time that checkpoints at epoch ends may take
+_STEPS_UNHEARD = 16  # processes confer only this often on accelerators, which idle meanwhile
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,65 +49,82 @@ class Loop:
     plan: Plan
     devices: Devices
     folder: Path
+    initial: Callable[[Variables], Variables] | None = None
+    """Turns fresh variables into those to start from, when there is no checkpoint."""
 
     # These live as long as a call to `run`.
     _checkpoints: Checkpoints = dataclasses.field(init=False)
     _monitor: Monitor = dataclasses.field(init=False)
+    _pacing: Pacing = dataclasses.field(init=False)
     _progress: Progress = dataclasses.field(init=False)
 
     def run(self, image_shape: tuple[int, ...]) -> tuple[Variables, list[dict[str, float]]]:
         """The selected variables, and a record of each epoch."""
-        with contextlib.ExitStack() as stack:
-            self._checkpoints = Checkpoints(self.folder / CHECKPOINTS)
-            stack.callback(self._checkpoints.close)
-            self._progress = progress = self._start(image_shape)
-            self._monitor = Monitor(
-                self.folder / TENSORBOARD, self._step, self.batches.per_epoch, self.plan.epochs
-            )
-            stack.callback(self._monitor.close)
-            self._saved_at, self._save_seconds = time.perf_counter(), 0.0
-            self._train(stack.enter_context(deferred_interrupts()))
-        return progress.best or progress.state.variables, progress.history
+        self._checkpoints = Checkpoints(self.folder / CHECKPOINTS)
+        self._progress = progress = self._start(image_shape)
+        size = sum(x.nbytes for x in jax.tree.leaves(progress.state))
+        self._pacing = Pacing(self.plan.checkpoint_seconds, size)
+        log = self.folder / TENSORBOARD if processes.leading() else None
+        with needing_room(self.folder), deferred_interrupts() as interrupts:
+            self._monitor = Monitor(log, self._step, self.batches.per_epoch, self.plan.epochs)
+            with contextlib.closing(self._monitor):
+                processes.gather(None)  # whoever could not start says so before the first step
+                self._train(interrupts)
+        return progress.best or self._variables, progress.history
 
     @property
     def _step(self) -> int:
         return int(self._progress.state.step)
 
+    @property
+    def _variables(self) -> Variables:
+        return self.devices.localise(self._progress.state.variables)
+
     def _start(self, image_shape: tuple[int, ...]) -> Progress:
         if self._checkpoints.step is None:
-            return Progress(self.trainer.start(image_shape, self.devices))
+            state = self.trainer.start(image_shape, self.devices)
+            if self.initial is not None:
+                given = self.initial(self.devices.localise(state.variables))
+                # Copies, since the first step uses up whatever the state holds.
+                statistics = self.devices.replicate(jax.tree.map(np.array, dict(given)))
+                state = state._replace(params=statistics.pop("params"), statistics=statistics)
+            return Progress(state)
         if self._checkpoints.step > self.plan.epochs * self.batches.per_epoch:
             raise InputError(f"The run in {self.folder} is past that epoch. Raise train.epochs.")
         console.say(f"Resuming from step {self._checkpoints.step}.")
         shapes = jax.eval_shape(lambda: self.trainer.init(image_shape))
         return self._checkpoints.restore(shapes, self.devices)
 
-    def _train(self, interrupted: threading.Event) -> None:
+    def _train(self, interrupts: list[int]) -> None:
         train_step = self.devices.training(self.trainer.step, self.plan.parallel)
         steps = range(self._step, self.plan.epochs * self.batches.per_epoch)
-        batches = map_ahead(self.batches.__getitem__, steps)
+        places = self.devices.places(self.batches.padded_size)
+        batches = map_ahead(functools.partial(self.batches.part, places=places), steps)
         unread: list[tuple[int, jax.Array]] = []
         # Reading each loss a step late keeps an accelerator busy while the host works. On a CPU
         # it would only hold the buffers of two steps at once.
         lag = 0 if self.devices.on_cpu else 1
+        stretch = _STEPS_UNHEARD if lag and processes.count() > 1 else 1
         for step in steps:
-            asked = time.perf_counter()
-            batch = next(batches)
-            self._monitor.waited += time.perf_counter() - asked
-            self._progress.state, loss = train_step(self._progress.state, batch)
+            with processes.in_step():
+                batch = self._monitor.wait_for(batches)
+                self._progress.state, loss = train_step(self._progress.state, batch)
             unread.append((step, loss))
-
             epoch_ends = (step + 1) % self.batches.per_epoch == 0
-            stops = interrupted.is_set()
-            saves = stops or step == steps[-1] or self._checkpoint_due(epoch_ends)
+            if (step + 1) % stretch and not epoch_ends:
+                continue
+
+            stops = any(processes.gather(bool(interrupts)))
+            saves = stops or step == steps[-1] or self._pacing.due(epoch_ends)
             while len(unread) > (0 if epoch_ends or saves else lag):
                 self._record(*unread.pop(0))
             if epoch_ends:
                 self._finish_epoch()
-            if saves:
+            if saves and processes.leading():
                 self._save()
+            processes.gather(None)  # a save that failed stops everyone
             if stops:
-                raise KeyboardInterrupt(f"Saved step {step + 1}. Run the same again to carry on.")
+                raise KeyboardInterrupt(f"Saved step {step + 1}. {CARRY_ON}")
             if epoch_ends:
                 self._monitor.start_epoch()
 
@@ -124,28 +143,23 @@ class Loop:
             **self._monitor.speed(),
         }
         if self.validate is not None:
-            record["validation_mae"] = error = self.validate(progress.state.variables)
+            record["validation_mae"] = error = self.validate(self._variables)
             if not math.isfinite(error):
                 raise self._diverged(f"The validation error became {error} at step {self._step}")
             if self.plan.keep_best and all(error < r["validation_mae"] for r in progress.history):
-                progress.best = jax.tree.map(np.array, progress.state.variables)
+                progress.best = None  # so that two are never held at once
+                progress.best = _copied(first_copy(progress.state.variables))
         progress.history.append(record)
         progress.loss_sum = 0.0
         self._monitor.epoch_done(self._step, record)
 
-    def _checkpoint_due(self, epoch_ends: bool) -> bool:
-        elapsed = time.perf_counter() - self._saved_at
-        affordable = self._save_seconds <= _CHECKPOINT_SHARE * elapsed
-        return elapsed >= self.plan.checkpoint_seconds or (epoch_ends and affordable)
-
     def _save(self) -> None:
-        started = time.perf_counter()
-        # A finite loss vouches only for the weights before its own update.
-        if not _all_finite(self._progress.state.params):
-            raise self._diverged(f"The weights became NaN or infinite at step {self._step}")
-        self._checkpoints.save(self._progress)
-        self._saved_at = time.perf_counter()
-        self._save_seconds = self._saved_at - started
+        with self._pacing.saving():
+            # A finite loss vouches only for the weights before its own update.
+            if not _all_finite(first_copy(self._progress.state.params)):
+                raise self._diverged(f"The weights became NaN or infinite at step {self._step}")
+            self._monitor.flush()
+            self._checkpoints.save(self._progress)
 
     def _diverged(self, what: str) -> DivergedError:
         step = self._checkpoints.step
@@ -156,6 +170,12 @@ class Loop:
             f"{what}, so training stopped. {kept}. "
             "Try a lower optimizer.learning_rate in a new workdir."
         )
+
+
+@jax.jit
+def _copied(variables: Variables) -> Variables:
+    """On the device: a trip to the host would take a tenth of an accelerator's epoch."""
+    return jax.tree.map(jax.numpy.copy, variables)
 
 
 @jax.jit

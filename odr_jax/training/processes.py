@@ -1,0 +1,150 @@
+"""The processes of a run on several machines: what they tell each other, and how they fail.
+
+Every process runs the same code, and so makes the same calls here in the same order. The first
+leads: it alone touches the run's folder. With one process, each function does the plain thing.
+"""
+
+import atexit
+import collections
+import contextlib
+import contextvars
+import os
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from odr_jax import console
+from odr_jax.errors import DivergedError, InputError, OdrError
+from odr_jax.training.devices import Devices
+from odr_jax.training.interrupts import deferred_interrupts
+
+Value = TypeVar("Value")
+
+_alone = contextvars.ContextVar("alone", default=False)
+_KINDS = (InputError, DivergedError, KeyboardInterrupt)
+_SETTLED = "known_to_all_processes"  # marks an error of which the others need not be told
+_LEAST_BYTES = 1024
+
+
+class _Failure(NamedTuple):
+    process: int
+    kind: type[BaseException]
+    message: str
+
+
+def count() -> int:
+    return jax.process_count() if jax.distributed.is_initialized() and not _alone.get() else 1
+
+
+def leading() -> bool:
+    return _index() == 0
+
+
+def gather(value: Value) -> list[Value]:
+    """Every process's value, in order. Raises the error of any that has failed instead."""
+    if count() == 1:
+        return [value]
+    with deferred_interrupts():
+        values = _exchange(value)
+        if failure := _worst(values):
+            raise _error_of(failure)
+    return values
+
+
+def lead(function: Callable[..., Value], *arguments: Any) -> Value:
+    """The leader calls `function`, as if it were the only process, and all get the result."""
+    result: Any = None
+    if leading():
+        token = _alone.set(True)
+        try:
+            result = function(*arguments)
+        finally:
+            _alone.reset(token)
+    return gather(result)[0]
+
+
+def share(rows: np.ndarray) -> np.ndarray:
+    """This process's run of the rows. It may be empty."""
+    return np.array_split(rows, count())[_index()]
+
+
+def joined(results: list[Value]) -> list[Value]:
+    """The results for every process's `share`, in the order of the rows."""
+    return [result for part in gather(results) for result in part]
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """An error in this block is raised in every process. Only the leader shows messages."""
+    if count() == 1:
+        yield
+        return
+    if len(set(collections.Counter(d.process_index for d in jax.devices()).values())) > 1:
+        raise InputError("The processes have different numbers of devices. Give each as many.")
+    try:
+        with console.silenced(not leading()):
+            # Gloo gives up on a first contact after 30 s, so it is made before anyone can lag.
+            gather(None)
+            yield
+            gather(None)
+    except BaseException as error:
+        if hasattr(error, _SETTLED):
+            raise
+        kind = next((kind for kind in _KINDS if isinstance(error, kind)), OdrError)
+        own = _Failure(_index(), kind, str(error))
+        # This meets whichever `gather` the others come to next.
+        failure = _worst(_exchange(own)) or own
+        if failure == own or kind is OdrError:
+            raise _settled(error) from error.__cause__
+        raise _error_of(failure) from None
+
+
+@contextlib.contextmanager
+def in_step() -> Iterator[None]:
+    """For code that the others wait on inside a computation, where no message reaches them.
+
+    After an error here this process exits without JAX's wait for the others, which ends them too.
+    """
+    try:
+        yield
+    except BaseException as error:
+        if count() > 1:
+            atexit.register(os._exit, 1)
+            _settled(error)
+        raise
+
+
+def _index() -> int:
+    return jax.process_index() if count() > 1 else 0
+
+
+def _exchange(value: Any) -> list[Any]:
+    devices, message = Devices.everywhere(), np.frombuffer(pickle.dumps(value), np.uint8)
+    with in_step():
+        try:
+            longest = int(devices.gather(np.int32([len(message)])).max())
+            size = max(_LEAST_BYTES, 1 << longest.bit_length())  # each size is compiled
+            messages = devices.gather(np.pad(message, (0, size - len(message))))
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            raise OdrError(
+                "Contact with another process was lost. Start them all again to carry on."
+            ) from error
+    return [pickle.loads(row.tobytes()) for row in messages]
+
+
+def _worst(values: list[Any]) -> _Failure | None:
+    failures = [value for value in values if isinstance(value, _Failure)]
+    return min(failures, key=lambda failure: failure.kind is KeyboardInterrupt, default=None)
+
+
+def _error_of(failure: _Failure) -> BaseException:
+    place = f"In process {failure.process}: " if failure.process and failure.message else ""
+    return _settled(failure.kind(place + failure.message))
+
+
+def _settled(error: BaseException) -> BaseException:
+    setattr(error, _SETTLED, True)
+    return error
