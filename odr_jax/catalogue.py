@@ -29,6 +29,9 @@ FEATURES = {
 }
 """The modality that each kind of feature is made from."""
 
+ENCODERS = {"dinov2": (8, 12), "wav2vec2": (1, 3)}
+"""The features that come from pretrained weights, and the layers that they are taken from."""
+
 
 def network_class(name: str) -> Any:
     return pkgutil.resolve_name(f"odr_jax.models:{NETWORKS[name]}")

@@ -1,8 +1,10 @@
 """Estimate age and gender, as CSV."""
 
 import argparse
+import functools
 
-from odr_jax.cli.options import add_run, custom_parts, path
+from odr_jax.cli.options import add_run, custom_parts, path, whole_number
+from odr_jax.constants import OLDEST_AGE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,6 +13,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs", metavar="INPUT", nargs="+", type=path, help="files, folders or manifests"
     )
     parser.add_argument("--out", metavar="FILE", type=path, help="default: standard output")
+    parser.add_argument(
+        "--over",
+        action="append",
+        default=[],
+        metavar="AGE",
+        type=functools.partial(whole_number, most=OLDEST_AGE),
+        help="add the probability of being at least this old",
+    )
 
 
 def run(options: argparse.Namespace) -> None:
@@ -26,4 +36,5 @@ def run(options: argparse.Namespace) -> None:
     if saving.read_card(folder).simulated:
         console.say("This model was trained on simulated walkers.")
     model = saving.load_model(folder, **custom_parts(options))
-    write_predictions(model, samples_from_inputs(model.modalities, options.inputs), options.out)
+    samples = samples_from_inputs(model.modalities, options.inputs)
+    write_predictions(model, samples, options.out, options.over)

@@ -8,7 +8,7 @@ import numpy as np
 
 from odr_jax import console
 from odr_jax.data.samples import Sample
-from odr_jax.data.vectors import LENGTHS, Extracted, Extractor
+from odr_jax.data.vectors import Extracted, Extractor
 from odr_jax.storage import cache_folder, replacing
 from odr_jax.streams import chunks, map_ahead, usable_cores
 
@@ -39,7 +39,7 @@ def cached_vectors(extractor: Extractor, samples: Sequence[Sample]) -> Extracted
 
 
 def _entry_type(extractor: Extractor) -> np.dtype:
-    return np.dtype([("vector", "f4", LENGTHS[extractor.modality]), ("faceless", "?")], align=True)
+    return np.dtype([("vector", "f4", extractor.describe.length), ("faceless", "?")], align=True)
 
 
 def _read(file: Path, into: np.ndarray) -> bool:

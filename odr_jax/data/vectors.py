@@ -1,27 +1,24 @@
-"""A feature vector of unit length for each input: BIF, cortical features, or a GEI's pixels."""
+"""A feature vector of unit length for each input, from its file."""
 
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
-from PIL import Image, ImageOps
+from jaxtyping import Bool, Float
 
 from odr_jax import features
-from odr_jax.constants import GEI_SIZE
 from odr_jax.data.audio import read_audio
 from odr_jax.data.decoding import decode
+from odr_jax.data.descriptors import Descriptor, papers_descriptor
 from odr_jax.data.digests import combined_digest, digest, picture_key
-from odr_jax.data.image_format import ImageFormat
+from odr_jax.data.image_format import Crops, ImageFormat
 from odr_jax.data.samples import FACE, GEI, SPEECH, Sample, Sound
 from odr_jax.data.screening import screen_picture, screen_sound
 from odr_jax.errors import InputError
-from odr_jax.features.bio_inspired import BIF_LENGTH
 
-LENGTHS = {FACE: BIF_LENGTH, SPEECH: 7680, GEI: GEI_SIZE[0] * GEI_SIZE[1]}
 _VERSION = 1  # raise it when the same input would give another vector
 
 
@@ -40,6 +37,17 @@ class Noise:
     path: Path
     snr: float
     _by_rate: dict[int, np.ndarray] = dataclasses.field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, data: Any, modalities: Sequence[str]) -> Self | None:
+        """What a config's `data` section asks for, if anything."""
+        if not data.noise:
+            return None
+        if SPEECH not in modalities:
+            raise InputError("data.noise is mixed into speech, and this run uses none.")
+        noise = cls(Path(data.noise).expanduser(), data.noise_snr)
+        _ = noise.sound  # a faulty file is one error, not one for each recording
+        return noise
 
     @functools.cached_property
     def digest(self) -> str:
@@ -68,41 +76,56 @@ class Extractor:
     noise: Noise | None = None
     screened: bool = False
     """Whether to refuse inputs that show no person."""
+    descriptor: Descriptor | None = None
+    """By default the PARAFAC2 paper's for the modality."""
+    mirror: bool = False
+    """Whether a face's vector is averaged with its mirror image's."""
+    crops: Crops | None = None
+    """How the training faces were cropped, if they came aligned."""
 
     def __call__(self, samples: Sequence[Sample]) -> Extracted:
         """For samples that all have the modality."""
-        extracted = self._voices(samples) if self.modality == SPEECH else self._looks(samples)
+        image = self.image
+        extracted = self._looks(samples, image) if image else self._voices(samples)
         lengths = np.linalg.norm(extracted.vectors, axis=1, keepdims=True)
         for place in np.flatnonzero(lengths == 0).tolist():
             extracted.problems.setdefault(place, samples[place].problem("the picture is blank."))
         return extracted._replace(vectors=extracted.vectors / np.where(lengths > 0, lengths, 1))
 
+    @functools.cached_property
+    def describe(self) -> Descriptor:
+        return self.descriptor or papers_descriptor(self.modality, self.alignment)
+
+    @functools.cached_property
+    def image(self) -> ImageFormat | None:
+        image = self.describe.image
+        return dataclasses.replace(image, crops=self.crops) if image and self.crops else image
+
     def key(self, sample: Sample) -> str:
         """A digest of all that decides a sample's vector."""
-        if self.modality != SPEECH:
-            return combined_digest([_VERSION, *picture_key(sample, self._image_format)])
+        start = (_VERSION, *self.describe.identity)
+        if self.image:
+            return combined_digest([*start, self._mirrors, *picture_key(sample, self.image)])
         noise = self.noise and (self.noise.digest, self.noise.snr)
-        return combined_digest([_VERSION, sample.digests[SPEECH], noise])
+        return combined_digest([*start, sample.digests[SPEECH], noise])
 
     @property
-    def _image_format(self) -> ImageFormat:
-        if self.modality == GEI:
-            return ImageFormat(GEI, *GEI_SIZE, channels=1)
-        return ImageFormat(FACE, *features.BIF_SHAPE, channels=1, alignment=self.alignment)
+    def _mirrors(self) -> bool:
+        return self.mirror and self.modality == FACE
 
-    def _looks(self, samples: Sequence[Sample]) -> Extracted:
+    def _looks(self, samples: Sequence[Sample], image: ImageFormat) -> Extracted:
         check = functools.partial(screen_picture, expects_gei=self.modality == GEI)
-        decoded = decode(samples, self._image_format, check if self.screened else None)
-        grey = decoded.images[..., 0]
-        vectors = _face_vectors(grey) if self.modality == FACE else grey / np.float32(255)
-        return Extracted(vectors.reshape(len(samples), -1), decoded.faceless, decoded.problems)
+        _, images, faceless, problems = decode(samples, image, check if self.screened else None)
+        views = np.stack([images, images[:, :, ::-1]][: 1 + self._mirrors], axis=1)
+        vectors = self.describe(views.reshape(-1, *image.shape))
+        return Extracted(vectors.reshape(*views.shape[:2], -1).sum(axis=1), faceless, problems)
 
     def _voices(self, samples: Sequence[Sample]) -> Extracted:
-        vectors, problems = np.zeros((len(samples), LENGTHS[SPEECH]), np.float32), {}
+        vectors, problems = np.zeros((len(samples), self.describe.length), np.float32), {}
         for place, sample in enumerate(samples):
             try:
                 sound = self._sound(sample)
-                vectors[place] = features.cortical(*sound)
+                vectors[place] = self.describe(sound)
                 if self.screened:
                     screen_sound(sound)
             except InputError as error:
@@ -119,22 +142,19 @@ class Extractor:
 
 def extract_all(
     samples: Sequence[Sample],
-    extractors: Mapping[str, Callable[[Sequence[Sample]], Extracted]],
+    extractors: Mapping[str, Extractor],
+    run: Callable[[Extractor, Sequence[Sample]], Extracted] = Extractor.__call__,
 ) -> tuple[dict[str, np.ndarray], int, dict[int, str]]:
-    """Vectors by modality, zero where a sample lacks it; the faceless count; faults by place."""
-    vectors, faceless = {}, 0
+    """Vectors by name, zero where a sample lacks the input; the faceless count; faults by place."""
+    vectors, faceless = {}, np.zeros(len(samples), bool)
     problems: dict[int, str] = {}
-    for name, extract in extractors.items():
-        vectors[name] = np.zeros((len(samples), LENGTHS[name]), np.float32)
-        if places := [place for place, sample in enumerate(samples) if name in sample.inputs]:
-            found = extract([samples[place] for place in places])
+    for name, extractor in extractors.items():
+        if isinstance(extractor, functools.partial):  # TEMPORARY
+            extractor, run = extractor.args[0], extractor.func
+        vectors[name] = np.zeros((len(samples), extractor.describe.length), np.float32)
+        if places := [p for p, sample in enumerate(samples) if extractor.modality in sample.inputs]:
+            found = run(extractor, [samples[place] for place in places])
             vectors[name][places] = found.vectors
-            faceless += int(found.faceless.sum())
+            faceless[places] |= found.faceless
             problems |= {places[order]: problem for order, problem in found.problems.items()}
-    return vectors, faceless, problems
-
-
-def _face_vectors(faces: UInt8[np.ndarray, "n 60 60"]) -> Float[np.ndarray, "n 13188"]:
-    """Equalised first, or the lighting would outweigh the age in the decomposition."""
-    equalised = np.array([ImageOps.equalize(Image.fromarray(face)) for face in faces])
-    return np.asarray(features.bif(equalised / np.float32(255)))
+    return vectors, int(faceless.sum()), problems

@@ -1,6 +1,7 @@
 """A model's answers."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,10 @@ from jaxtyping import Float, Integer, Real, Shaped
 from odr_jax.constants import OLDEST_AGE
 from odr_jax.data.samples import FEMALE, MALE
 from odr_jax.errors import InputError
+
+OVER = "probability_over_"
+"""A column's name, before the age."""
+_COLUMNS = {"predicted_age", "predicted_gender", "predicted_interval", "age_low", "age_high"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Predictions:
         return np.array(list(map(interval_name, self.interval_cuts, self.interval_index)), str)
 
     def over(self, years: int) -> Float[np.ndarray, " n"]:
-        """The calibrated probability of being at least that old."""
+        """The calibrated probability of being at least that old. NaN where there is no range."""
         if self.distribution is None or self.age_low is None:
             raise InputError(
                 "This model has no calibrated probabilities. Train an ordinal network or the "
@@ -69,7 +74,8 @@ class Predictions:
             )
         if years not in range(1, OLDEST_AGE + 1):
             raise InputError(f"The age must be a whole number from 1 to {OLDEST_AGE}, not {years}.")
-        return self.distribution[:, int(years) :].sum(axis=1, dtype=float).clip(0, 1)
+        chances = self.distribution[:, int(years) :].sum(axis=1, dtype=float).clip(0, 1)
+        return np.where(np.isnan(self.age_low), np.nan, chances)
 
     def with_cuts(self, cuts: Sequence[float] | np.ndarray | None) -> "Predictions":
         """Answers that have no interval yet get the one that their age falls in."""
@@ -82,14 +88,16 @@ class Predictions:
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in vars(self).items() if value is not None}
 
-    def columns(self) -> dict[str, list]:
+    def columns(self, over: Sequence[int] = ()) -> dict[str, list]:
         """The predicted columns of a CSV file."""
         genders = [None] * len(self) if self.gender is None else self.gender.tolist()
         columns = {"predicted_age": self.age.tolist(), "predicted_gender": genders}
         if (intervals := self.interval) is not None:
             columns["predicted_interval"] = intervals.tolist()
         if self.age_low is not None and self.age_high is not None:
-            columns |= {"age_low": self.age_low.tolist(), "age_high": self.age_high.tolist()}
+            columns |= {"age_low": _cells(self.age_low), "age_high": _cells(self.age_high)}
+        for years in over:
+            columns[f"{OVER}{years}"] = _cells(self.over(years).round(4))
         return columns
 
     def __len__(self) -> int:
@@ -103,3 +111,11 @@ def interval_name(cuts: Any, index: int | np.integer) -> str:
     # A spreadsheet would take "10-19" for a date.
     edges = [0.0, *cuts, np.inf]
     return f"[{edges[index]:g}, {edges[index + 1]:g})"
+
+
+def is_predicted_column(name: str) -> bool:
+    return name in _COLUMNS or name.startswith(OVER)
+
+
+def _cells(values: np.ndarray) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in values.tolist()]

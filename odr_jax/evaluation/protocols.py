@@ -84,7 +84,7 @@ class _People:
 
     def __init__(self, samples: Sequence[Sample], seed: int, linked: bool = True) -> None:
         self._random = np.random.default_rng(seed)
-        group = _linked_groups(samples) if linked else np.arange(len(samples))
+        group = linked_groups(samples) if linked else np.arange(len(samples))
         mean_age = np.bincount(group, ages_of(samples)) / np.bincount(group)
         self.count = len(mean_age)
         by_age = np.lexsort((self._random.random(self.count), mean_age))
@@ -108,10 +108,11 @@ class _People:
 
 def count_linked(samples: Sequence[Sample]) -> int:
     """How many subjects count as one with another, because the two share a file."""
-    return len({sample.subject for sample in samples}) - len(set(_linked_groups(samples)))
+    return len({sample.subject for sample in samples}) - len(set(linked_groups(samples)))
 
 
-def _linked_groups(samples: Sequence[Sample]) -> np.ndarray:
+def linked_groups(samples: Sequence[Sample]) -> np.ndarray:
+    """A number for each sample's person."""
     links = [(f"subject {s.subject}", digest) for s in samples for digest in recordings(s)]
     names, nodes = np.unique(links, return_inverse=True)
     graph = coo_array((np.ones(len(links)), tuple(nodes.reshape(-1, 2).T)), (len(names),) * 2)

@@ -8,21 +8,23 @@ from pathlib import Path
 from odr_jax import console
 from odr_jax.data.samples import Sample
 from odr_jax.errors import InputError, raise_if_any
+from odr_jax.evaluation.predictions import is_predicted_column
 from odr_jax.methods.interface import Model
 from odr_jax.spreadsheets import write_csv
 from odr_jax.storage import writing
 
-_HEADER = b"id,predicted_age,predicted_gender"
-_OWN_FIRST_LINES = (b"", _HEADER + b"\n", _HEADER + b",predicted_interval\n")
+_HEADER = ["id", "predicted_age", "predicted_gender"]
 
 
-def write_predictions(model: Model, samples: Sequence[Sample], out: Path | None) -> None:
+def write_predictions(
+    model: Model, samples: Sequence[Sample], out: Path | None, over: Sequence[int] = ()
+) -> None:
     """Answers every sample that it can. The others get an empty row, and an error at the end."""
     problems: list[str] = []
     output = writing(out) if out else contextlib.nullcontext(sys.stdout)
     with output as file, console.progress(total=len(samples), disable=not out) as bar:
         for number, part in enumerate(model.stream(samples)):
-            columns = part.predictions.columns()
+            columns = part.predictions.columns(over)
             if number == 0:
                 write_csv(file, [("id", *columns)])
             for place, answer in enumerate(zip(*columns.values(), strict=True)):
@@ -40,7 +42,9 @@ def require_replaceable(out: Path) -> None:
     if out.exists():
         if not out.is_file():
             raise InputError(f"{out} is not a file. Name a file for the predictions.")
-        with out.open("rb") as file:
-            if file.readline(200) not in _OWN_FIRST_LINES:
-                raise InputError(f"{out} exists, and is not from `odr predict`. Name another file.")
+        with out.open(errors="replace") as file:
+            names = file.readline(4096).strip().split(",")
+        ours = names[:3] == _HEADER and all(map(is_predicted_column, names[1:]))
+        if out.stat().st_size and not ours:
+            raise InputError(f"{out} exists, and is not from `odr predict`. Name another file.")
     out.parent.mkdir(parents=True, exist_ok=True)

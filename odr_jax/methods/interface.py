@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -33,6 +34,8 @@ class Model(abc.ABC):
 
     modalities: tuple[str, ...]
     """Any one of them is enough for an answer."""
+    coverage: float | None = None
+    """The share of true ages that its ranges should hold, if it gives ranges."""
 
     def predict(self, inputs: Any = None, **by_modality: Any) -> Predictions:
         """Answers for paths, pictures or (samples, rate) pairs: one of them, or many.
@@ -55,6 +58,15 @@ class Model(abc.ABC):
     @abc.abstractmethod
     def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
         """Answers in order, a few at a time. As in training, `labelled` ones go unscreened."""
+
+    def lacking(self, samples: Sequence[Sample]) -> dict[int, str]:
+        """A problem for each sample that has none of the modalities, by its place."""
+        cause = f"it has no {' or '.join(self.modalities)}, which the model needs."
+        return {
+            place: sample.problem(cause)
+            for place, sample in enumerate(samples)
+            if sample.inputs.keys().isdisjoint(self.modalities)
+        }
 
     def embed(self, samples: Sequence[Sample]) -> np.ndarray | None:
         """A feature vector for each labelled sample, if the model has such a thing to show."""
@@ -108,3 +120,9 @@ class Method(abc.ABC, Generic[Prepared]):
     @abc.abstractmethod
     def predict(self, model: Any, prepared: Prepared, rows: Rows) -> Predictions:
         """What `model.predict` would answer, without preparing the samples again."""
+
+
+def subsets(modalities: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Each set of inputs that a sample may have, ending with all of them."""
+    for size in range(1, len(modalities) + 1):
+        yield from itertools.combinations(modalities, size)

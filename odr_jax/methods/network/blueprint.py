@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from odr_jax.custom import require_recorded
-from odr_jax.data.image_format import Crops, ImageFormat
+from odr_jax.data.image_format import ImageFormat
 from odr_jax.methods.network.parts import build_module, build_objective
+from odr_jax.methods.pictures import format_from_json
 from odr_jax.ordinal import RankScale
 from odr_jax.training.estimator import Estimator
 
@@ -25,9 +26,11 @@ class Blueprint:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Blueprint":
-        fields = fields | {"scale": RankScale(**fields["scale"])}
-        crops = fields["image"]["crops"]
-        fields["image"] = ImageFormat(**fields["image"] | {"crops": crops and Crops(*crops)})
+        """From a saved model's description, which may hold more."""
+        own = {field.name for field in dataclasses.fields(cls)}
+        fields = {name: fields[name] for name in own & fields.keys()}
+        fields["scale"] = RankScale(**fields["scale"])
+        fields["image"] = format_from_json(fields["image"])
         return cls(**fields)
 
     @property

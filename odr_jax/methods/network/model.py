@@ -9,19 +9,18 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from odr_jax.data.arguments import samples_from_inputs
-from odr_jax.data.decoding import Decoded, decode
+from odr_jax.data.decoding import Decoded
 from odr_jax.data.samples import Sample
-from odr_jax.data.screening import screen_picture
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import Predictions
+from odr_jax.methods import trees
 from odr_jax.methods.interface import Answered, Model
 from odr_jax.methods.network import weights
 from odr_jax.methods.network.blueprint import Blueprint
-from odr_jax.streams import chunks, map_ahead
+from odr_jax.methods.pictures import decoded
+from odr_jax.methods.uncertainty import Calibration, with_distribution
 from odr_jax.training.estimator import Estimator, Variables
 from odr_jax.training.inference import Inference, concatenate
-
-_DECODERS = 2  # threads
 
 
 class NetworkModel(Model):
@@ -32,8 +31,10 @@ class NetworkModel(Model):
         blueprint: Blueprint,
         estimator: Estimator,
         variables: Variables,
+        calibration: Calibration | None = None,
         inference: Inference | None = None,
     ) -> None:
+        self.calibration, self.coverage = calibration, calibration and calibration.coverage
         self.blueprint, self.estimator = blueprint, estimator
         self.modalities, self.scale = (blueprint.image.modality,), blueprint.scale
         self.inference = inference or Inference(estimator.answer)
@@ -55,7 +56,10 @@ class NetworkModel(Model):
     def predict_pixels(self, images: UInt8[np.ndarray, "n h w c"]) -> Predictions:
         """Answers for pictures that already have the model's size."""
         answers = self.inference(self.variables, images)
-        return Predictions.of(answers.age, answers.male)
+        predictions = Predictions.of(answers.age, answers.male)
+        if answers.exceedance is not None:
+            predictions = with_distribution(predictions, answers.exceedance, self.scale)
+        return self.calibration(predictions) if self.calibration else predictions
 
     def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
         for chunk in self._decode(samples, labelled):
@@ -71,17 +75,21 @@ class NetworkModel(Model):
 
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields = dataclasses.asdict(self.blueprint)
-        probe = {"probe": self._probe().tolist()} if self.blueprint.is_custom else {}
-        return fields | probe, weights.to_arrays(self.variables)
+        fields["calibration"] = self.calibration and dataclasses.asdict(self.calibration)
+        if self.blueprint.is_custom:
+            fields["probe"] = self._probe().tolist()
+        return fields, trees.to_arrays(self.variables)
 
     @classmethod
     def restore(cls, fields: dict[str, Any], arrays: dict[str, np.ndarray], **custom: Any) -> Self:
-        blueprint = Blueprint.from_json({k: v for k, v in fields.items() if k != "probe"})
+        blueprint = Blueprint.from_json(fields)
         estimator = blueprint.estimator(**custom)
+        variables = trees.from_arrays(arrays)
+        calibration = Calibration.from_json(fields.get("calibration"))  # format 1 has none
         if not blueprint.is_custom:
-            return cls(blueprint, estimator, weights.from_arrays(arrays))
-        shapes = estimator.shapes(blueprint.image.shape)
-        model = cls(blueprint, estimator, weights.from_arrays(arrays, like=shapes))
+            return cls(blueprint, estimator, variables, calibration)
+        variables = weights.conformed(variables, like=estimator.shapes(blueprint.image.shape))
+        model = cls(blueprint, estimator, variables, calibration)
         # The tolerance leaves room for an accelerator's arithmetic.
         if np.abs(model._probe() - fields["probe"]).max() > 0.05 * np.abs(fields["probe"]).max():
             raise InputError(
@@ -109,13 +117,8 @@ class NetworkModel(Model):
         return self.inference(self.variables, picture).outputs[0].astype(float)
 
     def _decode(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Decoded]:
-        check = (
-            None
-            if labelled
-            else functools.partial(screen_picture, expects_gei=self.blueprint.expects_gei)
-        )
-        decoder = functools.partial(decode, image_format=self.blueprint.image, check=check)
-        return map_ahead(decoder, chunks(samples, self.inference.chunk_size), _DECODERS)
+        image, size = self.blueprint.image, self.inference.chunk_size
+        return decoded(samples, image, size, self.blueprint.expects_gei, labelled)
 
     def _rows(self, forward: Inference, inputs: Any) -> Any:
         results = []

@@ -1,0 +1,136 @@
+"""Fits the ordinal ridge. One pass of leaving each person out gives all that has to be chosen."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from odr_jax.catalogue import ENCODERS, FEATURES
+from odr_jax.data.crops import learn_crops
+from odr_jax.data.image_format import Crops, ImageFormat
+from odr_jax.data.samples import FACE, Sample, ages_of, males_of
+from odr_jax.data.vector_cache import cached_vectors
+from odr_jax.data.vectors import Noise, extract_all
+from odr_jax.errors import InputError, raise_if_any
+from odr_jax.evaluation.predictions import Predictions
+from odr_jax.evaluation.protocols import linked_groups
+from odr_jax.methods.interface import Fitted, Method, Rows, subsets
+from odr_jax.methods.ridge import fusion
+from odr_jax.methods.ridge.extraction import Extraction
+from odr_jax.methods.ridge.model import Blend, RidgeModel, subset_name
+from odr_jax.methods.ridge.solving import Features, Labels, Solved
+from odr_jax.methods.uncertainty import Calibration
+from odr_jax.ordinal import RankScale
+
+_FEWEST_PEOPLE = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Described:
+    features: dict[str, Features]
+    labels: Labels
+    extraction: Extraction
+
+
+class RidgeMethod(Method[Described]):
+    def __init__(self, config: Any, modalities: tuple[str, ...]) -> None:
+        wanted = config.ridge.features
+        self._kinds = [name for name in FEATURES if name in wanted and FEATURES[name] in modalities]
+        if not self._kinds:
+            suited = [name for name, modality in FEATURES.items() if modality in modalities]
+            raise InputError(
+                f"The data has {' and '.join(modalities)}, and ridge.features has only "
+                f"{', '.join(wanted)}. Add any of {', '.join(suited)}."
+            )
+        used = {FEATURES[name] for name in self._kinds}
+        super().__init__(config, tuple(name for name in modalities if name in used))
+        self._noise = Noise.of(config.data, self.modalities)
+
+    def prepare(self, samples: Sequence[Sample]) -> Described:
+        data, encoders = self.config.data, {name: self._params(name) for name in self._digests}
+        extraction = Extraction(data.alignment, self.config.ridge.mirror, encoders, self._digests)
+        extractors = extraction.extractors(self._kinds, self._noise)
+        vectors, self.faceless, problems = extract_all(samples, extractors, cached_vectors)
+        raise_if_any(list(problems.values()))
+        extraction.crops = self._crops(samples, [e.image for e in extractors.values()])
+        labels = Labels(ages_of(samples), males_of(samples), linked_groups(samples))
+        return Described({name: Features(x) for name, x in vectors.items()}, labels, extraction)
+
+    def check(self, prepared: Described, train: Rows, validation: Rows) -> None:
+        rows = np.union1d(train, validation)
+        RankScale.from_ages(prepared.labels.ages[rows], **self.config.scale)
+        for name, features in prepared.features.items():
+            if len(set(prepared.labels.people[rows[features.present[rows]]])) < _FEWEST_PEOPLE:
+                raise InputError(
+                    f"Fewer than {_FEWEST_PEOPLE} training subjects have {FEATURES[name]}. "
+                    "Add people, or leave it out of data.modalities."
+                )
+
+    def other_inputs(self, prepared: Described, train: Rows) -> dict[str, str]:
+        noise = {"noise file": self._noise.digest} if self._noise else {}
+        return noise | {f"{name} weights": digest for name, digest in self._digests.items()}
+
+    def fit(self, prepared: Described, train: Rows, validation: Rows, folder: Path) -> Fitted:
+        """Everyone is held apart in turn, so the validation part is simply more people."""
+        rows, labels = np.union1d(train, validation), prepared.labels
+        scale = RankScale.from_ages(labels.ages[rows], **self.config.scale)
+        solved = {
+            name: features.solve(rows[features.present[rows]], labels, scale)
+            for name, features in prepared.features.items()
+        }
+        blends, errors = {}, {}
+        for subset in subsets(self.modalities):
+            parts = {name: x for name, x in solved.items() if FEATURES[name] in subset}
+            name = subset_name(subset)
+            blends[name], errors[name] = self._blend(parts, labels, scale)
+        weights = {name: x.weights for name, x in solved.items()}
+        biases = {name: x.bias for name, x in solved.items()}
+        details = {
+            "validation_mae": next(e for e in reversed(errors.values()) if e is not None),
+            "chosen": {f"penalties for {name}": x.penalties for name, x in solved.items()},
+            "fusion": {n: {"age": b.age, "gender": b.gender} for n, b in blends.items()},
+        }
+        return Fitted(RidgeModel(prepared.extraction, scale, weights, biases, blends), details)
+
+    def predict(self, model: RidgeModel, prepared: Described, rows: Rows) -> Predictions:
+        return model.predict_vectors({n: x.vectors[rows] for n, x in prepared.features.items()})
+
+    def _blend(
+        self, solved: dict[str, Solved], labels: Labels, scale: RankScale
+    ) -> tuple[Blend, float | None]:
+        """From the left-out scores of the samples that have all these features; and their MAE."""
+        scores = np.stack([x.left_out for x in solved.values()])
+        rows = ~np.isnan(scores[:, :, 0]).any(axis=0)
+        scores, ages, males = scores[:, rows], labels.ages[rows], labels.males[rows]
+        shares = fusion.shares(scores[:, :, :-1], ages[:, None] > scale.thresholds)
+        blend = Blend(dict(zip(solved, shares.tolist(), strict=True)), {})
+        fitted = ~np.isnan([x.left_out[:, 0] for x in solved.values()])
+        if all({0.0, 1.0} <= set(labels.males[own]) for own in fitted):
+            known = ~np.isnan(males)
+            shares = fusion.shares(scores[:, known, -1:], 2 * males[known, None] - 1)
+            blend = Blend(blend.age, dict(zip(solved, shares.tolist(), strict=True)))
+        raw = blend(dict(zip(solved, scores, strict=True)), scale)
+        calibration = Calibration.fit(raw, ages, self.config.range.coverage)
+        error = float(np.abs(raw.age - ages).mean()) if len(ages) else None
+        return dataclasses.replace(blend, calibration=calibration), error
+
+    def _crops(self, samples: Sequence[Sample], images: list[ImageFormat | None]) -> Crops | None:
+        faces = [image for image in images if image and image.modality == FACE]
+        if not faces or self.config.data.alignment != "none":
+            return None
+        return learn_crops([sample for sample in samples if FACE in sample.inputs], faces[0])
+
+    @functools.cached_property
+    def _digests(self) -> dict[str, str]:
+        from odr_jax import pretrained  # brings Flax
+
+        encoders = (name for name in self._kinds if name in ENCODERS)
+        return {name: pretrained.digest(name, self.config.weights[name]) for name in encoders}
+
+    def _params(self, name: str) -> Any:
+        from odr_jax import pretrained
+
+        return pretrained.params(name, self.config.weights[name], depth=max(ENCODERS[name]))

@@ -1,0 +1,91 @@
+"""Conformal ranges of age, which hold the old as often as the young.
+
+An error is measured in units of the doubt that the model had about that sample. Models pull rare
+ages towards common ones, so the error allowed also depends on the true age: an age is in the range
+if held-apart people of about that age were often missed by as much.
+"""
+
+import dataclasses
+import math
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+
+from odr_jax.ordinal.calibration import YEARS
+
+_NEIGHBOURS = 40  # samples of like age that one allowance rests on, at the least
+_NEAR = 0.08  # ages within this share of each other, and a year, are always alike
+_SMOOTHING = 2.0  # years
+
+
+def fewest_samples(coverage: float) -> int:
+    """With fewer, no finite range could promise that coverage."""
+    return math.ceil(round(coverage / (1 - coverage), 6))
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranges:
+    allowances: tuple[float, ...]
+    """For each whole year of true age, the largest error in units of doubt."""
+
+    @classmethod
+    def fit(
+        cls,
+        distributions: Float[np.ndarray, "n 126"],
+        estimates: Float[np.ndarray, " n"],
+        ages: Float[np.ndarray, " n"],
+        coverage: float,
+    ) -> Self:
+        """From answers for people whom the method was not fitted on."""
+        errors = _errors(distributions, estimates)
+        own = _at(errors, ages)
+        shape = _smoothed(np.array([_quantile(own[_alike(ages, y)], coverage) for y in YEARS]))
+        # Split conformal prediction: one factor on that shape gives the coverage overall.
+        needed = _at(_filled(errors / shape, estimates), ages)
+        return cls(tuple((shape * _quantile(needed, coverage) * (1 + 1e-6)).tolist()))
+
+    def __call__(
+        self, distributions: Float[np.ndarray, "n 126"], estimates: Float[np.ndarray, " n"]
+    ) -> tuple[Float[np.ndarray, " n"], Float[np.ndarray, " n"]]:
+        """The youngest and the oldest whole year in each range. The estimate lies between."""
+        inside = _errors(distributions, estimates) <= np.array(self.allowances)
+        low = np.where(inside, YEARS, np.inf).min(axis=1)
+        high = np.where(inside, YEARS, -np.inf).max(axis=1)
+        return np.minimum(low, np.floor(estimates)), np.maximum(high, np.ceil(estimates))
+
+
+def _errors(distributions: np.ndarray, estimates: np.ndarray) -> Float[np.ndarray, "n 126"]:
+    """How far each year is from the estimate, over how far the truth is expected to be."""
+    distances = np.abs(YEARS - estimates[:, None]) + 0.5
+    return distances / np.sum(distributions * distances, axis=1, keepdims=True)
+
+
+def _filled(errors: np.ndarray, estimates: np.ndarray) -> Float[np.ndarray, "n 126"]:
+    """A range has no gaps, so a year is in it as soon as one further out is."""
+    from_below = np.minimum.accumulate(errors, axis=1)
+    from_above = np.minimum.accumulate(errors[:, ::-1], axis=1)[:, ::-1]
+    return np.where(estimates[:, None] > YEARS, from_below, from_above)
+
+
+def _at(by_year: np.ndarray, ages: np.ndarray) -> np.ndarray:
+    """The value at each true age. One between two years is held only if both are."""
+    rows = np.arange(len(ages))
+    return np.maximum(*(by_year[rows, whole(ages).astype(int)] for whole in (np.floor, np.ceil)))
+
+
+def _alike(ages: np.ndarray, year: float) -> np.ndarray:
+    distances = np.abs(ages - min(max(year, ages.min()), ages.max()))
+    nearest = min(_NEIGHBOURS, len(ages)) - 1
+    return distances <= max(np.partition(distances, nearest)[nearest], 1 + _NEAR * year)
+
+
+def _quantile(values: np.ndarray, coverage: float) -> float:
+    """The rank that a new value stays under with at least that probability."""
+    rank = min(math.ceil(round((len(values) + 1) * coverage, 6)), len(values)) - 1
+    return float(np.partition(values, rank)[rank])
+
+
+def _smoothed(by_year: np.ndarray) -> np.ndarray:
+    weights = np.exp(-0.5 * np.square((YEARS[:, None] - YEARS) / _SMOOTHING))
+    return weights @ by_year / weights.sum(axis=1)
