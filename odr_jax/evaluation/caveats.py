@@ -24,8 +24,11 @@ def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
             f"The folds divide samples, not people: {seen:.1%} of the test subjects were also seen "
             "in training. Expect larger errors on new people."
         )
-    if approximation := metrics.get("approximation"):
-        yield f"This is an approximation: {approximation.rstrip('.')}."
+    if nystroem := metrics.get("nystroem"):
+        yield (
+            f"The RBF kernel is approximated, by {nystroem['landmarks']:,} Nyström landmarks on "
+            f"{nystroem['components']:,} principal components."
+        )
     if (calibrated := metrics.get("calibrated_count")) and calibrated < metrics["count"]:
         yield f"Some folds could not be calibrated, so only {calibrated:,} samples have a range."
     if metrics.get("seen_in_training", 0) is None:

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from odr_jax.data.samples import Sample
 
-FEWEST_SAMPLES = 50  # below this, the picture shows t-SNE's habits and not the model's
+FEWEST_SAMPLES = 50  # below this, a t-SNE shows little but chance
 _MOST_SAMPLES = 400
 
 Embed = Callable[[Sequence[Sample]], np.ndarray | None]

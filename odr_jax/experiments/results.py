@@ -56,8 +56,8 @@ def write_results(
     outcome: Outcome,
     metrics: dict[str, Any],
     settings: Mapping[str, Any],
-    model: Model | None = None,
-    dataset: Sequence[Sample] = (),
+    model: Model,
+    dataset: Sequence[Sample],
 ) -> Results:
     """`metrics` holds the outcome's scores, and `dataset` every sample, tested or not.
 
@@ -67,7 +67,7 @@ def write_results(
 
     metrics = metrics | {
         "threshold": score_threshold(outcome, settings["report.threshold"]),
-        "age_histogram": age_histogram(dataset or outcome.samples),
+        "age_histogram": age_histogram(dataset),
     }
     if "interval_coverage" in metrics:
         metrics["nominal_coverage"] = settings["range.coverage"]
@@ -96,9 +96,7 @@ def read_findings(run: Results | str | os.PathLike) -> Findings:
     return Findings.read(read_json(folder / METRICS), folder / PREDICTIONS, folder / FIGURES)
 
 
-def _findings(
-    outcome: Outcome, metrics: Mapping[str, Any], model: Model | None, faces: bool
-) -> Findings:
+def _findings(outcome: Outcome, metrics: Mapping[str, Any], model: Model, faces: bool) -> Findings:
     samples = outcome.samples
     findings = Findings(
         metrics,
@@ -106,7 +104,7 @@ def _findings(
         ages=outcome.ages,
         predicted=outcome.predictions.age,
         genders=outcome.genders,
-        embedding=embedding_of(samples, model.embed) if model else None,
+        embedding=embedding_of(samples, model.embed),
     )
     shown = {int(row): samples[row] for rows in findings.examples().values() for row in rows}
     return dataclasses.replace(findings, pictures=thumbnails(shown, faces))

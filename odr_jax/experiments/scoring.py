@@ -73,7 +73,7 @@ def evaluate(
         "run": run,
         "data": data,
         "data.views": views,
-        "range.coverage": getattr(model, "coverage", None),
+        "range.coverage": model.coverage,
         "report.faces": faces,
         "report.threshold": int(threshold),
     }

@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import metrics as reference
+from sklearn.calibration import calibration_curve
 
 from odr_jax.data.samples import Sample
-from odr_jax.evaluation.metrics import Outcome, score
+from odr_jax.evaluation.metrics import score
+from odr_jax.evaluation.outcome import Outcome
 from odr_jax.evaluation.predictions import Predictions
+from odr_jax.evaluation.threshold import score_threshold
 
 
 def test_by_hand():
@@ -32,3 +36,79 @@ def test_f1_and_confusion_agree_with_scikit_learn():
         "intervals": ["[0, 10)", "[10, 20)", "[20, 30)", "[30, inf)"],
         "counts": reference.confusion_matrix(true, predicted).tolist(),
     }
+
+
+def people(ages, subjects=None):
+    names = range(len(ages)) if subjects is None else subjects
+    return [Sample("", {}, f"p{name}", float(age)) for name, age in zip(names, ages, strict=True)]
+
+
+def test_confidence_intervals_agree_with_scipy():
+    ages, guesses = np.random.default_rng(0).uniform(10, 40, (2, 400))
+    metrics = score(Outcome(people(ages), Predictions(guesses), 20.0))
+    errors = np.abs(ages - guesses)
+    for name, values in {"mae": errors, "cs5": errors <= 5, "bias": guesses - ages}.items():
+        expected = stats.bootstrap([values * 1.0], np.mean, method="percentile", random_state=1)
+        close = pytest.approx(expected.confidence_interval, abs=0.25 * expected.standard_error)
+        assert tuple(metrics["confidence"][name]) == close
+
+
+def test_more_samples_of_the_same_people_do_not_narrow_an_interval():
+    ages, guesses = np.random.default_rng(0).uniform(10, 40, (2, 30))
+    once = score(Outcome(people(ages), Predictions(guesses), 20.0))
+    repeated = people(ages.repeat(9), np.arange(30).repeat(9))
+    often = score(Outcome(repeated, Predictions(guesses.repeat(9)), 20.0))
+    assert often["confidence"]["mae"] == pytest.approx(once["confidence"]["mae"])
+    assert (often["count"], often["subjects"]) == (270, 30)
+
+
+def test_no_interval_claims_what_resampling_cannot_know():
+    guesses = Predictions(20 + np.arange(8) / 2)
+    assert score(Outcome(people([20] * 8, [0, 1, 2, 3] * 2), guesses, 20.0))["confidence"] == {}
+    all_within_five = score(Outcome(people([20] * 8), guesses, 20.0))
+    assert all_within_five["confidence"].keys() == {"mae", "bias"}
+
+
+def test_ranges_and_rises_by_hand_with_a_fold_that_has_none():
+    low, high = np.array([[10, 13, 20, np.nan], [12, 19, 30, np.nan]])
+    rises = np.array([0, 3, 1, np.nan])
+    predictions = Predictions(np.array([11.0, 16, 25, 70]), age_low=low, age_high=high, rises=rises)
+    metrics = score(Outcome(people([12, 12, 20, 60]), predictions, 20.0))
+    assert (metrics["interval_coverage"], metrics["calibrated_count"]) == (2 / 3, 3)
+    assert (metrics["interval_width"], metrics["by_age"]["10-19"]["interval_width"]) == (6, 4)
+    assert [group.get("interval_coverage") for group in metrics["by_age"].values()] == [
+        0.5,
+        1,
+        None,
+    ]
+    assert (metrics["out_of_order"], metrics["rises"]) == (2 / 3, [1, 1, 0, 1])
+    assert metrics["cumulative_score"][:6] == [0, 0.25, 0.25, 0.25, 0.5, 0.75]
+
+
+def test_the_threshold_agrees_with_scikit_learn():
+    random = np.random.default_rng(0)
+    chance = random.random(500)
+    adult, guesses = random.random(500) < chance, np.round(13 + 10 * chance)
+    distribution = np.zeros((500, 126))
+    distribution[:, 17], distribution[:, 18] = 1 - chance, chance
+    low = guesses.copy()
+    low[:50] = distribution[:50] = np.nan  # a fold without calibration
+    predictions = Predictions(guesses, age_low=low, age_high=low, distribution=distribution)
+    scores = score_threshold(Outcome(people(np.where(adult, 18, 17.9)), predictions, 20.0), 18)
+
+    def agree(row, truth, said):
+        rates = reference.confusion_matrix(truth, said, normalize="true")
+        ours = row["minors_taken_for_adults"], row["adults_taken_for_minors"]
+        return ours == pytest.approx((rates[0, 1], rates[1, 0]))
+
+    assert agree(scores, adult, guesses >= 18)
+    adult, chance = adult[50:], chance[50:]
+    assert all(agree(row, adult, chance >= row["cut_off"]) for row in scores["by_probability"])
+    assert scores["brier"] == pytest.approx(reference.brier_score_loss(adult, chance))
+    curve = [[row[key] for row in scores["calibration"]] for key in ("observed", "probability")]
+    np.testing.assert_allclose(curve, calibration_curve(adult, chance, n_bins=10))
+
+
+def test_a_rate_of_nobody_is_none():
+    scores = score_threshold(Outcome(people([30, 40]), Predictions(np.array([17.0, 40])), 20.0), 18)
+    assert (scores["minors_taken_for_adults"], scores["adults_taken_for_minors"]) == (None, 0.5)

@@ -1,0 +1,211 @@
+import base64
+import json
+import re
+import shutil
+import subprocess
+import sys
+import types
+
+import numpy as np
+import pytest
+from IPython.core.formatters import DisplayFormatter
+from PIL import Image
+
+from odr_jax import InputError, evaluate, figures
+from odr_jax.data.samples import Sample, ages_of
+from odr_jax.evaluation.embedding import embedding_of
+from odr_jax.evaluation.metrics import score
+from odr_jax.evaluation.outcome import Outcome
+from odr_jax.evaluation.predictions import Predictions
+from odr_jax.evaluation.thumbnails import thumbnails
+from odr_jax.experiments.results import read_findings, write_results
+
+FACTS = {"simulated": True, "trained_on_simulated": True, "left_out": {}, "identities_known": True}
+SETTINGS = {"report.faces": False, "report.threshold": 21, "range.coverage": 0.8}
+PHOTO = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
+
+
+def features_of(samples):
+    noise = np.random.default_rng(0).normal(size=(len(samples), 5))
+    return ages_of(samples)[:, None] + noise
+
+
+MODEL = types.SimpleNamespace(embed=features_of)
+
+
+def history(*losses):
+    return [{"epoch": n, "loss": x, "validation_mae": 2 * x} for n, x in enumerate(losses, 1)]
+
+
+def page_of(results):
+    return (results.folder / "report.html").read_text("utf-8")
+
+
+@pytest.fixture(scope="module")
+def full(walkers, tmp_path_factory):
+    """Results with everything that a report can show. Sample n is n years old, and n/10 off."""
+    geis, ages = sorted(walkers.glob("GEI/*.png")), np.arange(60.0)
+    samples = [
+        Sample(f"<i>{n}</i>", {"gei": geis[n]}, f"p{n}", age, ["female", "male", None][n % 3])
+        for n, age in enumerate(ages.tolist())
+    ]
+    guesses = (1.1 * ages).round(4)
+    low = np.where(ages < 55, guesses - 3, np.nan)
+    predictions = Predictions(
+        guesses,
+        gender_score=ages % 3 - 0.5,
+        age_low=low,
+        age_high=low + 6,
+        distribution=np.eye(126)[guesses.astype(int)],
+        rises=ages % 4,
+    )
+    outcome = Outcome(samples, predictions.with_cuts([20, 40]), 30.0)
+    details = {
+        "history": history(3, 2),
+        "folds": [{"history": history(5, 4)}, {"history": history(7, 6)}],
+        "test_subjects_seen": 0.75,
+        "nystroem": {"landmarks": 2000, "components": 256},
+        "chosen": {"<u>age": {"gamma": 0.5}},
+        "fusion": {"face+speech": {"face": 0.87654321}},
+    }
+    folder = tmp_path_factory.mktemp("full")
+    dataset = [*samples, Sample("untested", {}, age=70.5, gender="male")]
+    return write_results(
+        folder, outcome, score(outcome) | FACTS | details, SETTINGS, MODEL, dataset
+    )
+
+
+def test_the_page_is_whole_and_refers_to_nothing_outside_itself(full):
+    page = page_of(full)
+    assert set(re.findall(r'(?:src|href)="([^:"]*)', page)) == {"data"}
+    assert not re.search(r"<script|@import|url\(|https?:", page)
+    charts = [base64.b64decode(x).decode() for x in re.findall(r'svg\+xml;base64,([^"]+)', page)]
+    assert len(charts) == 12
+    assert not any(re.search(r'href="(?!#|data:)|url\((?!#)', chart) for chart in charts)
+    assert all(">simulated<" in chart for chart in charts)
+    assert page.count("data:image/png") == 16
+
+
+def test_the_page_says_what_a_reader_must_know(full):
+    page, (low, high) = page_of(full), full.metrics["confidence"]["mae"]
+    assert f"95%: {low:.2f} to {high:.2f}" in page
+    assert "75.0% of the test subjects were also seen" in page
+    assert not re.search("not seen its subject|no subject in two parts", page)
+    assert "has seen these samples in training" in page
+    assert "approximated, by 2,000 Nyström landmarks" in page
+    assert "only 55 samples have a range" in page
+    assert all(text in page for text in ("Promised: 80.0%", "Under or over 21", ">0.8765<"))
+    assert ("&lt;u&gt;age: gamma" in page, "&lt;i&gt;59" in page) == (True, True)
+    assert not re.search("<[iu]>", page)
+
+
+def test_a_missing_range_is_an_empty_cell(full, read_rows):
+    rows = read_rows(full.folder / "predictions.csv")
+    assert (rows[10]["age_low"], rows[59]["age_low"]) == ("8", "")
+
+
+def test_the_figures_draw_the_results(full):
+    def lines(figure):
+        return [line.get_xydata() for line in figure.axes[0].lines]
+
+    dots = lines(figures.predicted_against_true(full))[-1]
+    np.testing.assert_allclose(dots, np.arange(60)[:, None] * [1, 1.1])
+    model, baseline = lines(figures.cumulative_score(str(full.folder)))
+    assert (model[2, 1], baseline[2, 1]) == (21 / 60, 5 / 60)
+    bars = [bar.get_height() for bar in figures.error_by_age(full).axes[0].patches]
+    assert bars == pytest.approx(np.arange(6) + 0.45)
+    stacked = figures.age_histogram(full).axes[0].patches[-1].get_data()
+    assert (stacked.values.sum(), stacked.edges[-1]) == (61, 75)
+    folds, saved = lines(figures.learning_curve(full, "loss"))
+    np.testing.assert_equal(folds[:, 1], [5, 4, np.nan, 7, 6, np.nan])
+    assert saved.tolist() == [[1, 3], [2, 2]]
+    promised, measured = lines(figures.coverage(full))
+    assert (promised[0, 1], measured[:6, 1].tolist()) == (0.8, [1, 1, 1, 0.1, 0, 0])
+    assert figures.out_of_order(full).axes[0].patches[0].get_data().values.tolist() == [0.25] * 4
+
+
+def test_the_examples_are_the_best_and_the_worst(full, walkers):
+    panels, geis = figures.examples(full).axes, sorted(walkers.glob("GEI/*.png"))
+    assert [panels[n].get_xlabel() for n in (0, 8)] == ["0, said 0", "59, said 64.9"]
+    np.testing.assert_array_equal(panels[8].images[0].get_array(), Image.open(geis[59]))
+
+
+def test_a_notebook_shows_a_figure_without_pyplot(full):
+    shown, _ = DisplayFormatter().format(figures.features(full, "gender"))
+    assert "image/png" in shown
+
+
+def test_the_embedding_keeps_neighbours_together(full):
+    places = read_findings(full).embedding
+    distances = np.linalg.norm(places[:, None] - places, axis=-1) + np.diag([np.inf] * 60)
+    assert np.abs(distances.argmin(axis=1) - np.arange(60)).max() <= 4
+
+
+def test_a_model_is_asked_for_the_same_few_features_and_may_have_none():
+    samples, asked = [Sample(str(n), {}) for n in range(5000)], []
+    for _ in range(2):
+        assert embedding_of(samples, asked.append) is None
+    assert (len(asked[0]), asked[0]) == (400, asked[1])
+    for value in (0, np.nan):
+        assert embedding_of(samples, lambda some, x=value: np.full((len(some), 8), x)) is None
+
+
+def test_a_photo_is_shown_only_on_request_even_in_the_gei_column(tmp_path):
+    inputs = [{"face": PHOTO}, {"gei": PHOTO}, {"gei": tmp_path / "gone.png"}, {}]
+    samples = {row: Sample("", sources) for row, sources in enumerate(inputs)}
+    assert thumbnails(samples, faces=False) == {}
+    assert thumbnails(samples, faces=True).keys() == {0, 1}
+
+
+def test_evaluate_shows_faces_on_request_and_takes_them_out_again(
+    odr, fusion_run, people, tmp_path
+):
+    lines = [f"{n},{n},{10 + 5 * n},{people.parent}/{n}.png" for n in range(4)]
+    (tmp_path / "few.csv").write_text("\n".join(["id,subject,age,face", *lines]))
+    data, out = tmp_path / "few.csv", tmp_path / "out"
+    odr("evaluate", fusion_run, f"--data={data}", f"--out={out}", "--faces", "--threshold=21")
+    assert (out / "report.html").read_text("utf-8").count("data:image/png") == 4
+    assert json.loads((out / "metrics.json").read_text())["threshold"]["minors"] == 3
+
+    results = evaluate(fusion_run, data, out)
+    assert ("data:image/png" in page_of(results), "--faces" in page_of(results)) == (False, True)
+    assert read_findings(out).pictures == {}
+    for bad, message in [({"threshold": 17.5}, "whole age"), ({"views": [90]}, "ou_mvlp")]:
+        with pytest.raises(InputError, match=message):
+            evaluate(fusion_run, data, out, **bad)
+
+
+def test_one_bare_sample_makes_a_report_and_says_why_a_figure_is_missing(tmp_path):
+    outcome = Outcome([Sample("only", {}, age=30.0)], Predictions(np.array([30.0])), 30.0)
+    results = write_results(
+        tmp_path, outcome, score(outcome) | FACTS, SETTINGS, MODEL, outcome.samples
+    )
+    assert "too few subjects" in page_of(results)
+    missing = {
+        "calibration": "not calibrated",
+        "confusion": "data.age_intervals",
+        "coverage": "not calibrated",
+        "examples": "report.faces",
+        "features": "50 test samples",
+        "learning_curve": "Only a network",
+        "out_of_order": "no ordinal outputs",
+    }
+    for name, why in missing.items():
+        with pytest.raises(InputError, match=why):
+            getattr(figures, name)(results)
+    with pytest.raises(InputError, match="folder of a finished run"):
+        figures.confusion(tmp_path / "nowhere")
+
+
+def test_figures_are_drawn_from_the_files_of_an_earlier_release(full, tmp_path):
+    shutil.copy(full.folder / "predictions.csv", tmp_path)
+    by_age = {name: {"mae": group["mae"]} for name, group in full.metrics["by_age"].items()}
+    (tmp_path / "metrics.json").write_text(json.dumps(FACTS | {"by_age": by_age}))
+    assert len(figures.cumulative_score(tmp_path).axes[0].lines) == 1
+    assert len(figures.error_by_age(tmp_path).axes[0].patches) == 6
+
+
+def test_matplotlib_and_scikit_learn_wait_until_a_report_is_drawn():
+    script = "import sys, odr_jax.experiments.results; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"matplotlib", "sklearn"}.isdisjoint(modules)
