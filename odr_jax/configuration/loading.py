@@ -63,7 +63,9 @@ def overridden(base: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
 
 def _parse_list(name: str, text: str) -> tuple:
     require_field(name)
-    return tuple(_parse(name, item.strip(" '\"")) for item in re.findall(_ITEM, _opened(text)))
+    one_list = field_type(name) is tuple and not re.search(r"[(\[]", _opened(text))
+    items = re.findall(_ITEM, text if one_list else _opened(text))
+    return tuple(_parse(name, item.strip(" '\"")) for item in items)
 
 
 def _opened(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from odr_jax.custom import name_of
 
-SWEPT, SEEDS = "sweep.values", "sweep.seeds"
+SWEPT, SEEDS = "sweep.grid", "sweep.seeds"
 
 
 def flatten(config: Any, prefix: str = "") -> dict[str, Any]:

@@ -1,12 +1,16 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from ml_collections import ConfigDict
 
 import odr_jax
 from odr_jax import InputError, configs
 from odr_jax.configuration.checking import checked
+from odr_jax.configuration.fields import FIELDS
 from odr_jax.configuration.loading import overridden
 
 
@@ -21,6 +25,7 @@ def test_oulp_age_is_the_papers_recipe():
         "name": "adam",
         "learning_rate": 1e-4,
         "schedule": "constant",
+        "decay_epochs": 15,
         "beta1": 0.5,
         "beta2": 0.999,
         "weight_decay": 1e-5,
@@ -31,6 +36,16 @@ def test_oulp_age_is_the_papers_recipe():
     assert not any(config.augment.values())
     assert not config.network.gender_head
     assert odr_jax.config("oulp_age_gender").network.gender_head
+
+
+@pytest.mark.parametrize("name", ["oulp_age_vgg16", "ou_mvlp_vgg16", "morph2"])
+def test_the_vgg16_configs_have_the_papers_recipe(name):
+    config = odr_jax.config(name)
+    optimizer, network = config.optimizer, config.network
+    assert (optimizer.name, optimizer.learning_rate, optimizer.weight_decay) == ("sgd", 1e-4, 1e-4)
+    assert (optimizer.schedule, optimizer.decay_epochs) == ("step", 15)
+    assert (config.train.epochs, config.train.batch_size) == (100, 300)
+    assert (network.name, network.pretrained, network.precision) == ("vgg16", True, "float32")
 
 
 @pytest.mark.parametrize(
@@ -86,10 +101,74 @@ def test_python_values_are_taken_as_they_come():
     assert (config.data.path, config.data.image_size, config.scale.step) == ("a", (32, 32), 5.0)
 
 
-def test_a_config_error_does_not_wait_for_jax():
+def test_numpy_numbers_in_lists_are_taken_too():
+    config = odr_jax.config()
+    config.network.hidden = list(2 ** np.arange(3, 5))
+    assert json.dumps(checked(config).network.hidden) == "[8, 16]"
+
+
+def test_a_tied_field_follows_an_override_and_the_base_stays(tmp_path):
+    (tmp_path / "tied.py").write_text(
+        "import odr_jax\ndef get_config():\n    config = odr_jax.config()\n"
+        "    config.optimizer.decay_epochs = config.train.get_ref('epochs') // 2\n"
+        "    return config\n"
+    )
+    base = odr_jax.config(tmp_path / "tied.py")
+    assert overridden(base, {"train.epochs": "40"}).optimizer.decay_epochs == 20
+    assert base.optimizer.decay_epochs == 5
+    with pytest.raises(InputError, match="decay_epochs must be at least 1"):
+        overridden(base, {"train.epochs": "1"})
+
+
+def test_a_misspelt_field_in_a_file_gets_a_short_message(tmp_path):
+    (tmp_path / "typo.py").write_text(
+        "import odr_jax\ndef get_config():\n    odr_jax.config().train.epoch = 3\n"
+    )
+    with pytest.raises(
+        InputError, match=r'line 3: The config has no field epoch there. Did.*"epochs'
+    ):
+        odr_jax.config(tmp_path / "typo.py")
+
+
+def test_no_field_is_hidden_by_a_method_of_the_config():
+    assert {key for name in FIELDS for key in name.split(".")}.isdisjoint(dir(ConfigDict))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "values"),
+    [
+        ("objective.emd_weight", "0,1,10", (0, 1, 10)),
+        ("objective.name", "['odl', 'mae']", ("odl", "mae")),
+        ("data.image_size", "32x32, 64x44", ((32, 32), (64, 44))),
+        ("network.hidden", "(8,8),(16)", ((8, 8), (16,))),
+        ("network.hidden", "(8,8)", ((8, 8),)),
+        ("scale.oldest", "none,80", (None, 80)),
+    ],
+)
+def test_values_to_sweep(name, text, values):
+    assert overridden(odr_jax.config(), {f"sweep.{name}": text}).sweep.grid == ((name, values),)
+
+
+def test_one_value_takes_a_field_out_of_the_sweep():
+    lists = {"sweep.train.epochs": "1,2", "sweep.scale.step": "1,2", "sweep.seeds": "0,1"}
+    config = overridden(overridden(odr_jax.config(), lists), {"train.epochs": "7", "seed": "4"})
+    assert (config.sweep.grid, config.sweep.seeds) == ((("scale.step", (1, 2)),), None)
+
+
+def test_a_config_error_does_not_wait_for_jax(walkers):
+    train = "train --workdir=x --config=utkface"
+    commands = [
+        f"{train} --config.sed=1",
+        train,
+        f"{train} --config.data.path=nowhere",
+        f"{train} --config.data.path=. --config.data.layout=utk",
+        f"{train} --config.data.path=. --config.scale.youngest=9 --config.scale.oldest=3",
+        f"{train} --config.data.path=. --config.sweep.protocol.validation_fraction=0.1,0",
+        f"reproduce gait-3 --workdir=x --data={walkers} --rows=vg",
+    ]
     script = (
         "import sys; from odr_jax.cli import main;"
-        "assert main(['train', '--config=utkface', '--config.sed=1', '--workdir=x']) == 1;"
+        f"assert all(main(command.split()) == 1 for command in {commands});"
         "assert 'jax' not in sys.modules"
     )
     assert (

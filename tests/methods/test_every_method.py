@@ -8,10 +8,13 @@ import pytest
 import odr_jax
 
 NETWORK = {"data__image_size": "60,60", "network__filters": "2,2,2", "network__hidden": 8}
+KERNEL = {"data__image_size": "60,60", "nystroem__landmarks": 12}
 VARIANTS = {
     "parafac2": {},
     "parafac2-regression": {"svm__years": "regression"},
     "svm": {"method": "svm"},
+    "svr": {"method": "svr", **KERNEL},
+    "gpr": {"method": "gpr", **KERNEL},
     "random": {"method": "random"},
     "network": {"method": "network", "train__epochs": 1, "network__fast": False, **NETWORK},
 }
@@ -72,6 +75,11 @@ def test_cross_validation_answers_everyone_once_and_keeps_its_folds(
         (tmp_path / name).unlink()
     assert odr_jax.train(config, tmp_path).metrics["mae"] == first["mae"]
     assert (tmp_path / "folds" / "1.npz").stat().st_mtime_ns == written
+
+
+def test_it_gives_a_validation_error_for_sweeps_to_rank(variant, run):
+    if variant.get("method") != "random":
+        assert 0 < run.metrics["validation_mae"] < 30
 
 
 def test_it_can_be_timed(run, odr):

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from sklearn.svm import SVC, SVR
+from sklearn.multiclass import OneVsOneClassifier
+from sklearn.svm import SVC, SVR, LinearSVC
 
 from odr_jax import InputError, config
 from odr_jax.methods.intervals import Intervals
+from odr_jax.methods.linear import forms
 from odr_jax.methods.linear.svm import Standardised, Task
 
 RANDOM = np.random.default_rng(0)
@@ -21,19 +23,32 @@ def test_the_saved_weights_classify_as_libsvm_does(classes):
     np.testing.assert_array_equal(head(INPUTS), expected)
 
 
-def test_the_saved_weights_regress_as_libsvm_does():
+@pytest.mark.parametrize(("most_paired", "tolerance"), [(120, 0.01), (119, 0.05)])
+def test_the_saved_weights_regress_as_libsvm_does(most_paired, tolerance, monkeypatch):
+    monkeypatch.setattr(forms, "MOST_PAIRED", most_paired)
     settings, mean, spread = {"C": 4.0, "epsilon": 0.1}, SIGNAL[TRAIN].mean(), SIGNAL[TRAIN].std()
     head = Task(SIGNAL, [4.0], [0.1]).fit(Standardised(INPUTS, TRAIN), settings)
     machine = SVR(kernel="linear", **settings).fit(SCALED[TRAIN], (SIGNAL[TRAIN] - mean) / spread)
-    np.testing.assert_allclose(head(INPUTS), mean + spread * machine.predict(SCALED), atol=0.01)
+    np.testing.assert_allclose(
+        head(INPUTS), mean + spread * machine.predict(SCALED), atol=tolerance
+    )
 
 
 def test_validation_rejects_a_cost_that_cannot_fit():
     task = Task(SIGNAL, [1e-6, 4.0], [0.1, 5.0])
-    assert task.choose(Standardised(INPUTS, TRAIN), np.arange(80, 120)) == {
-        "C": 4.0,
-        "epsilon": 0.1,
-    }
+    choice = task.choose(Standardised(INPUTS, TRAIN), np.arange(80, 120))
+    assert choice.settings == {"C": 4.0, "epsilon": 0.1}
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_many_samples_are_classified_by_a_vote_of_primal_machines(classes, monkeypatch):
+    monkeypatch.setattr(forms, "MOST_PAIRED", 119)
+    labels = 2.0 * np.digitize(SIGNAL, np.quantile(SIGNAL, np.arange(1, classes) / classes))
+    head = Task(labels, [4.0]).fit(Standardised(INPUTS, TRAIN), {"C": 4.0})
+    peer = OneVsOneClassifier(LinearSVC(C=4.0, dual=False)).fit(SCALED[TRAIN], labels[TRAIN])
+    margins = np.stack([-machine.decision_function(SCALED) for machine in peer.estimators_], 1)
+    np.testing.assert_allclose(head.margins(INPUTS), margins, atol=0.01)
+    assert np.mean(head(INPUTS) == peer.predict(SCALED)) > 0.97  # it breaks ties in another way
 
 
 def test_intervals_have_equal_counts_unless_the_config_cuts_them():

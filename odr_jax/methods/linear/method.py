@@ -23,8 +23,6 @@ from odr_jax.methods.linear.model import AGE, GENDER, Heads, LinearModel
 from odr_jax.methods.linear.svm import Standardised, Task
 from odr_jax.parafac2 import Gram
 
-MOST_SAMPLES = 15_000  # each matrix over pairs of samples then takes 1.8 GB
-
 Subset = tuple[str, ...]
 
 
@@ -78,11 +76,6 @@ class LinearMethod(Method[Vectors]):
         """Fits the representation on `rows`."""
 
     def prepare(self, samples: Sequence[Sample]) -> Vectors:
-        if len(samples) > MOST_SAMPLES:
-            raise InputError(
-                f"The {self.config.method} method takes up to {MOST_SAMPLES:,} samples, and the "
-                f"data has {len(samples):,}. Use a part of it, or a network."
-            )
         if self._noise:
             _ = self._noise.sound  # a faulty file is one error, not one for each recording
         extractors = {
@@ -113,14 +106,19 @@ class LinearMethod(Method[Vectors]):
         intervals = Intervals.fit(ages[everyone], self.config.data)
         tasks = self._tasks(prepared, intervals)
         tasks = {name: task for name, task in tasks.items() if task.is_learnable(train)}
-        trial, final = (self.view(prepared, rows, tasks, intervals) for rows in (train, everyone))
+        trial = self.view(prepared, train, tasks, intervals) if len(validation) else None
+        final = self.view(prepared, everyone, tasks, intervals)
         heads: Heads = {}
-        chosen = {}
+        chosen, details = {}, dict(final.details)
         for subset, (name, task) in itertools.product(_subsets(self.answers_from), tasks.items()):
             if task.is_learnable(prepared.having(subset, everyone)):
-                settings = task.choose(
-                    trial.inputs(subset, name), prepared.having(subset, validation)
+                held_out = prepared.having(subset, validation)
+                settings, answers = (
+                    task.choose(trial.inputs(subset, name), held_out) if trial else task.middle()
                 )
+                if answers is not None and (subset, name) == (self.answers_from, AGE):
+                    years = _years(answers, task, ages, train)
+                    details["validation_mae"] = float(np.abs(years - ages[held_out]).mean())
                 head = task.fit(final.inputs(subset, name), settings)
                 heads[subset, name] = final.on_features(head, subset, name)
                 chosen[f"{name} from {'+'.join(subset)}"] = settings
@@ -128,7 +126,7 @@ class LinearMethod(Method[Vectors]):
         model = LinearModel(
             self.answers_from, self.config.data.alignment, age_range, intervals, heads
         )
-        return Fitted(model, {"chosen": chosen, **final.details})
+        return Fitted(model, {"chosen": chosen, **details})
 
     def predict(self, model: LinearModel, prepared: Vectors, rows: Rows) -> Predictions:
         return model.predict_vectors({name: x[rows] for name, x in prepared.features.items()})
@@ -139,6 +137,14 @@ class LinearMethod(Method[Vectors]):
         if svm.years == "regression":
             age = Task(ages, svm.costs, svm.epsilons)
         return {AGE: age, GENDER: Task(males_of(prepared.samples), svm.costs)}
+
+
+def _years(answers: np.ndarray, task: Task, ages: np.ndarray, train: Rows) -> np.ndarray:
+    """What a model that had seen only the training rows would make of an SVM's answers."""
+    if task.epsilons:
+        return answers.clip(ages[train].min(), ages[train].max())
+    index = task.targets[train].astype(int)
+    return (np.bincount(index, ages[train]) / np.bincount(index).clip(1))[answers.astype(int)]
 
 
 def _subsets(modalities: Subset) -> Iterator[Subset]:

@@ -1,17 +1,23 @@
 """PARAFAC2 with SVMs on its ranking vectors (Pantraki et al., section 4)."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from odr_jax import parafac2
+from odr_jax.data.samples import Sample
 from odr_jax.errors import InputError
 from odr_jax.methods.interface import Rows
 from odr_jax.methods.intervals import Intervals
+from odr_jax.methods.linear.forms import can_pair
 from odr_jax.methods.linear.head import Head
 from odr_jax.methods.linear.method import LinearMethod, Subset, Vectors, View
 from odr_jax.methods.linear.model import AGE, GENDER
 from odr_jax.methods.linear.svm import Standardised, Task
+
+_MOST_PEOPLE_ROWS = 256  # where a row for each person would make a matrix over pairs
 
 
 class Parafac2Method(LinearMethod):
@@ -31,19 +37,21 @@ class Parafac2Method(LinearMethod):
         """Decomposes a slice for each modality, one of age intervals, and one of people."""
         samples, settings = prepared.samples, self.config.parafac2
         indicators = {AGE: _one_hot(intervals.index(prepared.ages), len(intervals.years))}
-        if GENDER in tasks:
-            people, person = np.unique([str(s.subject) for s in samples], return_inverse=True)
-            indicators[GENDER] = _one_hot(person, len(people))
         mask = np.isin(np.arange(len(samples)), prepared.having(self.modalities, rows))
+        paired = can_pair(len(samples))
+        if GENDER in tasks:
+            indicators[GENDER] = _people(samples) if paired else _pooled_people(samples, mask)
         rows_in_use = min(int(x[:, mask].any(axis=1).sum()) for x in indicators.values())
+        features = prepared.grams.values() if paired else (x.T for x in prepared.features.values())
         decomposition = parafac2.fit(
-            [*prepared.grams.values(), *indicators.values()],
+            [*features, *indicators.values()],
             rank=min(settings.rank or rows_in_use, rows_in_use),
             mask=mask,
             restarts=settings.restarts,
             seed=self.config.seed,
         )
-        return _Rankings(prepared, rows, decomposition, [*prepared.grams, *indicators])
+        rankings = _GramRankings if paired else _Rankings
+        return rankings(prepared, rows, decomposition, [*prepared.features, *indicators])
 
 
 class _Rankings:
@@ -69,22 +77,57 @@ class _Rankings:
         }
 
     def inputs(self, subset: Subset, task: str) -> Standardised:
-        sketches = (self._sketcher(name) @ self._prepared.grams[name].matrix for name in subset)
-        rankings = np.vstack([self._basis(task) @ sketch for sketch in sketches]).T
+        rankings = np.vstack([self._basis(task) @ self._sketches(name) for name in subset]).T
         return Standardised(rankings, self._prepared.having(subset, self._rows))
 
     def on_features(self, head: Head, subset: Subset, task: str) -> Head:
         weights = [
-            (self._sketcher(name) @ self._prepared.features[name]).T @ (self._basis(task).T @ part)
+            self._sketcher(name).T @ (self._basis(task).T @ part)
             for name, part in zip(subset, np.split(head.weights, len(subset)), strict=True)
         ]
         return head._replace(weights=np.vstack(weights))
 
     def _sketcher(self, modality: str) -> np.ndarray:
-        return self._decomposition.sketch_coefficients(self._slices.index(modality))
+        """The matrix that takes a modality's features to their sketch."""
+        index = self._slices.index(modality)
+        axes = np.asarray(self._decomposition.projections[index])
+        return self._decomposition.sketch(index, axes) @ axes.T
+
+    def _sketches(self, modality: str) -> np.ndarray:
+        return self._sketcher(modality) @ self._prepared.features[modality].T
 
     def _basis(self, task: str) -> np.ndarray:
         return self._decomposition.basis(self._slices.index(task))
+
+
+class _GramRankings(_Rankings):
+    """The same, from a decomposition that saw only the products between samples."""
+
+    def _sketcher(self, modality: str) -> np.ndarray:
+        return self._coefficients(modality) @ self._prepared.features[modality]
+
+    def _sketches(self, modality: str) -> np.ndarray:
+        return self._coefficients(modality) @ self._prepared.grams[modality].matrix
+
+    def _coefficients(self, modality: str) -> np.ndarray:
+        return self._decomposition.sketch_coefficients(self._slices.index(modality))
+
+
+def _people(samples: Sequence[Sample]) -> np.ndarray:
+    people, person = np.unique([str(s.subject) for s in samples], return_inverse=True)
+    return _one_hot(person, len(people))
+
+
+def _pooled_people(samples: Sequence[Sample], mask: np.ndarray) -> np.ndarray:
+    """The people in the mask, in order of gender, with neighbours sharing a row if need be."""
+    names = [f"{s.gender} {s.subject}" for s in itertools.compress(samples, mask)]
+    people, person = np.unique(names, return_inverse=True)
+    count = min(len(people), _MOST_PEOPLE_ROWS)
+    row = np.arange(len(people)) * count // len(people)
+    pooled = np.zeros((count, len(samples)))
+    # Scaled so that a shared row is no stronger than one person's.
+    pooled[row[person], np.flatnonzero(mask)] = np.bincount(row)[row[person]] ** -0.5
+    return pooled
 
 
 def _one_hot(index: np.ndarray, count: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The gait paper's SVR and Gaussian-process baselines, with the RBF kernel approximated."""
