@@ -2,8 +2,8 @@
 
     odr train --config=ou_mvlp --config.data.path=OU-MVLP --workdir=runs/ou_mvlp
 
-300 epochs, so a job for a GPU. --config.data.views=0,45,90 adds views, and `none` takes all. The
-paper gives no figure for this dataset, and none has been measured here.
+300 epochs, so a job for a GPU. --config.data.views=0,45,90 takes more views. The paper gives
+no figure for this dataset, and none has been measured here.
 """
 
 from ml_collections import ConfigDict
@@ -14,5 +14,4 @@ import odr_jax
 def get_config() -> ConfigDict:
     config = odr_jax.config("oulp_age")
     config.data.layout = "ou_mvlp"
-    config.data.views = (90,)
     return config

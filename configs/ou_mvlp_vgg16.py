@@ -13,5 +13,5 @@ import odr_jax
 
 def get_config() -> ConfigDict:
     config = odr_jax.config("oulp_age_vgg16")
-    config.data = odr_jax.config("ou_mvlp").data
+    config.data.layout = "ou_mvlp"
     return config

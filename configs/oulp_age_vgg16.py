@@ -14,6 +14,7 @@ import odr_jax
 def get_config() -> ConfigDict:
     config = odr_jax.config("oulp_age")
     config.network.name = "vgg16"
+    config.network.dropout = 0.5  # as in its training on ImageNet
     config.objective.name = "mean_variance"
     config.optimizer.name = "sgd"
     config.optimizer.schedule = "step"

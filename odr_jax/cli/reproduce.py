@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 
+from odr_jax.cli import cluster
 from odr_jax.cli.options import path, whole_number
 
 
@@ -38,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for gait tables: run only the rows with one of these words, such as svr,glcnn",
     )
     parser.add_argument("--config", default="", help="default: the paper's recipe")
+    cluster.add_arguments(parser)
     parser.epilog = "Change any config field with --config.FIELD=VALUE: --config.train.epochs=5."
 
 
@@ -45,8 +47,9 @@ def run(options: argparse.Namespace) -> None:
     from odr_jax.experiments.reproduction import Request, reproduce
 
     request = Request(*(getattr(options, field.name) for field in dataclasses.fields(Request)))
-    table = reproduce(request)
-    print(f"{table.markdown()}\nWritten to {options.workdir / options.table}.md, .csv and .tex")
+    with cluster.joined(options):
+        table = reproduce(request)
+        print(f"{table.markdown()}\nWritten to {options.workdir / options.table}.md, .csv and .tex")
 
 
 def _seeds(text: str) -> list[int]:

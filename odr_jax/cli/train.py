@@ -4,6 +4,7 @@ import argparse
 
 import odr_jax
 from odr_jax import configs
+from odr_jax.cli import cluster
 from odr_jax.cli.options import path, read_config
 
 
@@ -17,9 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workdir", required=True, metavar="RUN", type=path, help="for the results"
     )
-    parser.epilog = "Change any config field with --config.FIELD=VALUE: --config.train.epochs=5."
+    cluster.add_arguments(parser)
+    parser.epilog = (
+        "Change any config field with --config.FIELD=VALUE: --config.train.epochs=5. "
+        "Try several values with --config.sweep.FIELD=A,B,C, and seeds with --config.sweep.seeds."
+    )
 
 
 def run(options: argparse.Namespace) -> None:
     config = read_config(options)
-    print(odr_jax.train(config, options.workdir))
+    with cluster.joined(options):
+        print(odr_jax.train(config, options.workdir))

@@ -18,7 +18,7 @@ from odr_jax.configuration.readiness import require_runnable
 from odr_jax.data.digests import combined_digest
 from odr_jax.errors import DivergedError, InputError
 from odr_jax.experiments.run_folder import RECORD
-from odr_jax.experiments.sweep import Sweep
+from odr_jax.experiments.sweep import Sweep, once
 from odr_jax.experiments.tables.table import NO_FIGURE, Table, cell, percent
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def run_grid(config: ConfigDict, folder: Path) -> Ranking:
     header = ["rank", *grid, "validation MAE", "test MAE", "test CS(5) %", "runs"]
     rows = [_row(rank, variant) for rank, variant in enumerate(variants, 1)]
     table = Table("Sweep", header, rows, [*_notes(sweep, variants), *sweep.caveats])
-    table.write(folder / "sweep")
+    once(table.write, folder / "sweep")
     return Ranking(folder, variants, table)
 
 

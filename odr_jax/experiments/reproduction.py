@@ -13,7 +13,7 @@ from odr_jax.data import layouts, selection
 from odr_jax.data.labels import Labels
 from odr_jax.data.samples import Dataset
 from odr_jax.errors import InputError, raise_if_any, suggest
-from odr_jax.experiments.sweep import Sweep
+from odr_jax.experiments.sweep import Sweep, once
 from odr_jax.experiments.tables import fusion, gait
 from odr_jax.experiments.tables.gait_published import MORPH, OULP_AGE, Corpus
 from odr_jax.experiments.tables.gait_runs import GaitRuns
@@ -52,7 +52,7 @@ def reproduce(request: Request) -> Table:
     """Trains the table's rows in the workdir, and writes it there as Markdown, CSV and LaTeX."""
     _check(request)
     table = _gait(request) if request.table in gait.TABLES else _fusion(request)
-    table.write(request.workdir / request.table)
+    once(table.write, request.workdir / request.table)
     return table
 
 

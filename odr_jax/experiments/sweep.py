@@ -1,9 +1,9 @@
 """Variants of one config, each trained with several seeds in a folder of its own."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ml_collections import ConfigDict
 
@@ -14,6 +14,8 @@ from odr_jax.evaluation.caveats import caveats
 
 if TYPE_CHECKING:
     from odr_jax.experiments.results import Results
+
+Value = TypeVar("Value")
 
 
 @dataclasses.dataclass
@@ -30,12 +32,10 @@ class Sweep:
     def run(self, name: str, changes: Mapping[str, Any]) -> list["Results"]:
         """The results of one variant for each seed. A finished run is not repeated."""
         from odr_jax.experiments.training import train  # brings JAX, so only after the checks
-        from odr_jax.training import processes
 
         results = []
         for seed in self.seeds or [self.base.seed]:
-            if processes.leading():
-                console.say(f"{name}, seed {seed}")
+            console.say(f"{name}, seed {seed}")
             own = {"seed": seed, SWEPT: None, SEEDS: None}
             if self.seeds and self.redraws_split:
                 own["protocol.seed"] = seed
@@ -50,3 +50,10 @@ class Sweep:
     def describe_seeds(self) -> str:
         count = len(self.seeds)
         return f"Mean ± standard deviation over {count} seeds." if count > 1 else "One seed."
+
+
+def once(function: Callable[..., Value], *arguments: Any) -> Value:
+    """On several machines only the first makes this call, and all get its result."""
+    from odr_jax.training import processes  # brings JAX
+
+    return processes.lead(function, *arguments)

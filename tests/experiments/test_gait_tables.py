@@ -68,7 +68,7 @@ def test_the_baselines_are_measured_and_then_tested_elsewhere(reproduce, shared,
 
 
 def test_a_network_is_timed_and_its_run_shared(reproduce, shared, tiny_flags, monkeypatch):
-    monkeypatch.setattr("odr_jax.experiments.tables.gait._TIMING_SECONDS", 0)
+    monkeypatch.setattr("odr_jax.experiments.tables.gait_cells._TIMING_SECONDS", 0)
     networks, notes, _ = reproduce("gait-3", shared, *tiny_flags, "--rows=glcnn")
     assert float(networks[2][5]) > 0
     assert (networks[2][0], networks[2][6]) == ("GL-CNN", "0.0899")

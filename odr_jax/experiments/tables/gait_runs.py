@@ -82,6 +82,12 @@ class GaitRuns:
             self._departures["; ".join(changes)].append(name)
 
 
+def network_row(network: str, objective: str, gender: bool = False) -> tuple[str, dict[str, Any]]:
+    """A run's name, and the fields that make it."""
+    fields = {"network.name": network, "objective.name": objective, "network.gender_head": gender}
+    return f"{network}-{objective}{'-gender' * gender}", {"method": "network", **fields}
+
+
 def _words(name: str) -> set[str]:
     return {name, *name.split("-")}
 
@@ -103,11 +109,12 @@ def _fields(row: Fields, base: ConfigDict, typed: Collection[str]) -> dict[str, 
         fields |= {
             name: value
             for name, value in wanted.items()
-            if name not in typed and (name != _EPOCHS or fields[name] == own[name])
+            if name not in typed and (name.startswith("optimizer.") or fields[name] == own[name])
         }
     return fields | dict(row)
 
 
 def _training_recipe(network: str) -> dict[str, Any]:
     config = loading.config("oulp_age_vgg16" if network == "vgg16" else "oulp_age")
-    return flatten(config.optimizer, "optimizer.") | {_EPOCHS: config.train.epochs}
+    others = {name: config[name] for name in (_EPOCHS, "network.dropout")}
+    return flatten(config.optimizer, "optimizer.") | others

@@ -4,19 +4,19 @@ import abc
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 from jaxtyping import Float
 
-from odr_jax.data.samples import SPEECH, Sample, ages_of, males_of
+from odr_jax.data.samples import Sample, ages_of, males_of
 from odr_jax.data.vector_cache import cached_vectors
 from odr_jax.data.vectors import Extractor, Noise, extract_all
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.methods.interface import Fitted, Method, Rows
+from odr_jax.methods.interface import Fitted, Method, Rows, subsets
 from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.head import Head
 from odr_jax.methods.linear.model import AGE, GENDER, Heads, LinearModel
@@ -64,10 +64,7 @@ class View(Protocol):
 class LinearMethod(Method[Vectors]):
     def __init__(self, config: Any, modalities: tuple[str, ...]) -> None:
         super().__init__(config, modalities)
-        data = config.data
-        self._noise = Noise(Path(data.noise).expanduser(), data.noise_snr) if data.noise else None
-        if self._noise and SPEECH not in modalities:
-            raise InputError("data.noise is mixed into speech, and this run uses none.")
+        self._noise = Noise.of(config.data, modalities)
 
     @abc.abstractmethod
     def view(
@@ -76,15 +73,9 @@ class LinearMethod(Method[Vectors]):
         """Fits the representation on `rows`."""
 
     def prepare(self, samples: Sequence[Sample]) -> Vectors:
-        if self._noise:
-            _ = self._noise.sound  # a faulty file is one error, not one for each recording
-        extractors = {
-            name: functools.partial(
-                cached_vectors, Extractor(name, self.config.data.alignment, self._noise)
-            )
-            for name in self.modalities
-        }
-        features, self.faceless, problems = extract_all(samples, extractors)
+        alignment = self.config.data.alignment
+        extractors = {name: Extractor(name, alignment, self._noise) for name in self.modalities}
+        features, self.faceless, problems = extract_all(samples, extractors, cached_vectors)
         raise_if_any(list(problems.values()))
         return Vectors(features, samples)
 
@@ -110,7 +101,7 @@ class LinearMethod(Method[Vectors]):
         final = self.view(prepared, everyone, tasks, intervals)
         heads: Heads = {}
         chosen, details = {}, dict(final.details)
-        for subset, (name, task) in itertools.product(_subsets(self.answers_from), tasks.items()):
+        for subset, (name, task) in itertools.product(subsets(self.answers_from), tasks.items()):
             if task.is_learnable(prepared.having(subset, everyone)):
                 held_out = prepared.having(subset, validation)
                 settings, answers = (
@@ -145,8 +136,3 @@ def _years(answers: np.ndarray, task: Task, ages: np.ndarray, train: Rows) -> np
         return answers.clip(ages[train].min(), ages[train].max())
     index = task.targets[train].astype(int)
     return (np.bincount(index, ages[train]) / np.bincount(index).clip(1))[answers.astype(int)]
-
-
-def _subsets(modalities: Subset) -> Iterator[Subset]:
-    for size in range(1, len(modalities) + 1):
-        yield from itertools.combinations(modalities, size)

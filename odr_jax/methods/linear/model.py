@@ -80,14 +80,10 @@ class LinearModel(Model):
         return f"<Linear SVMs: {' and '.join(self.modalities)}, ages {youngest:g} to {oldest:g}>"
 
     def _answer_chunk(self, samples: Sequence[Sample], labelled: bool) -> Answered:
-        lacking = f"it has no {' or '.join(self.modalities)}, which the model needs."
-        problems = {
-            place: sample.problem(lacking)
-            for place, sample in enumerate(samples)
-            if sample.inputs.keys().isdisjoint(self.modalities)
-        }
         extractors = {
             n: Extractor(n, self.alignment, screened=not labelled) for n in self.modalities
         }
         vectors, faceless, faults = extract_all(samples, extractors)
-        return Answered(samples, self.predict_vectors(vectors), problems | faults, faceless)
+        return Answered(
+            samples, self.predict_vectors(vectors), self.lacking(samples) | faults, faceless
+        )
