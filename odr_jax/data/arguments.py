@@ -1,5 +1,6 @@
 """The inputs of `predict`, in Python and on the command line, as samples."""
 
+import functools
 import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,84 +10,72 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from odr_jax.data import layouts
-from odr_jax.data.audio import is_audio_name
-from odr_jax.data.folders import files_under
-from odr_jax.data.images import is_image_name
-from odr_jax.data.labels import Labels
-from odr_jax.data.samples import FACE, SPEECH, Sample, Sound, Source
-from odr_jax.errors import InputError, raise_if_any
-
-_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
+from odr_jax.data.listing import Listing, entries_at, modality_of
+from odr_jax.data.samples import GEI, Sample, Sound, Source
+from odr_jax.data.sequences import SILHOUETTES, FrameFolder, are_masks, gei_pixels
+from odr_jax.errors import InputError
 
 
-def samples_from_inputs(modalities: Sequence[str], inputs: Any) -> list[Sample]:
-    """A sample for each file, array, picture or sound; folders and manifests give several."""
-    samples = []
-    for place, item in enumerate(_as_list(inputs)):
-        source = _as_source(item)
-        if isinstance(source, Path):
-            samples += _samples_at(source, modalities)
+def samples_from_inputs(
+    modalities: Sequence[str], inputs: Any, find_walks: bool = True
+) -> Sequence[Sample]:
+    """A sample for each file, array, picture, sound or walk; folders and manifests give several.
+
+    With `find_walks`, a folder or an array of silhouettes is one walk, not so many GEIs.
+    """
+    find_walks = find_walks and GEI in modalities
+    entries: list[Sample | str] = []
+    for place, item in enumerate([inputs] if find_walks and _is_walk(inputs) else _as_list(inputs)):
+        if find_walks and _is_walk(item):
+            entries.append(Sample(f"input {place}", {GEI: _as_walk(item)}))
+        elif isinstance(source := _as_source(item), Path):
+            entries += entries_at(source, modalities, find_walks)
         else:
-            samples.append(Sample(f"input {place}", {_modality_of(source, modalities): source}))
-    return samples
+            entries.append(Sample(f"input {place}", {modality_of(source, modalities): source}))
+    return Listing(entries, modalities)
 
 
-def samples_from_named(modalities: Sequence[str], named: Mapping[str, Any]) -> list[Sample]:
+def samples_from_named(modalities: Sequence[str], named: Mapping[str, Any]) -> Sequence[Sample]:
     """A sample for each place in lists of equal length. None stands for a missing input."""
-    if others := named.keys() - modalities:
-        raise InputError(f"This model takes {' or '.join(modalities)}, not {', '.join(others)}.")
-    lists = {name: _as_list(inputs) for name, inputs in named.items() if inputs is not None}
-    if len(lists) == 1 and all(item is not None for items in lists.values() for item in items):
-        return samples_from_inputs(list(lists), *lists.values())
+    known = [*modalities, SILHOUETTES] if GEI in modalities else modalities
+    if others := named.keys() - known:
+        raise InputError(f"This model takes {' or '.join(known)}, not {', '.join(others)}.")
+    lists = {
+        name: _as_walks(inputs) if name == SILHOUETTES else _as_list(inputs)
+        for name, inputs in named.items()
+        if inputs is not None
+    }
+    if len(lists) == 1 and SILHOUETTES not in lists:
+        (items,) = lists.values()
+        if all(item is not None for item in items):
+            return samples_from_inputs(list(lists), items, find_walks=False)
     if len(set(map(len, lists.values()))) != 1:
         counts = " and ".join(f"{len(items)} for {name}" for name, items in lists.items())
         raise InputError(f"Give each modality one input a person, not {counts or 'none'}.")
-    rows = (zip(lists, row, strict=True) for row in zip(*lists.values(), strict=True))
-    return [
-        Sample(f"input {place}", {name: _as_source(x) for name, x in row if x is not None})
-        for place, row in enumerate(rows)
-    ]
+    rows = (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
+    return [Sample(f"input {place}", _sources(row)) for place, row in enumerate(rows)]
 
 
-def _samples_at(path: Path, modalities: Sequence[str]) -> list[Sample]:
-    def usable(file: Path) -> bool:
-        known = is_audio_name(file) or is_image_name(file)
-        return known and _modality_of(file, modalities) in modalities
-
-    if path.is_dir():
-        if not (files := files_under(path, usable)):
-            raise InputError(f"There are no {' or '.join(modalities)} files under {path}.")
-    elif path.suffix.lower() in _MANIFEST_SUFFIXES:
-        manifest = layouts.read(path, "manifest", Labels(ignored=True))
-        raise_if_any(manifest.problems if manifest.samples else [f"{path} has no rows."])
-        return manifest.samples
-    elif path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
-    else:
-        files = [path]
-    return [Sample(str(file), {_modality_of(file, modalities): file}) for file in files]
-
-
-def _modality_of(source: Source, modalities: Sequence[str]) -> str:
-    """What a source is, judged by its kind and by what the model takes."""
-    pictures = [name for name in modalities if name != SPEECH]
-    if isinstance(source, Sound) or (isinstance(source, Path) and is_audio_name(source)):
-        return SPEECH
-    if isinstance(source, Path) and not is_image_name(source) and not pictures:
-        return SPEECH
-    if len(pictures) > 1:
-        raise InputError(f"Say which pictures are {' and which '.join(pictures)}, in a manifest.")
-    return pictures[0] if pictures else FACE
+def _sources(row: dict[str, Any]) -> dict[str, Source]:
+    frames = row.pop(SILHOUETTES, None)
+    walk = {} if frames is None else {GEI: _as_walk(frames)}
+    return walk | {name: _as_source(item) for name, item in row.items() if item is not None}
 
 
 def _as_list(inputs: Any) -> list[Any]:
-    shape: tuple[int, ...] = getattr(inputs, "shape", ())
-    one_picture = len(shape) == 2 or (len(shape) == 3 and shape[-1] in (1, 3, 4))
-    single = isinstance(inputs, str | os.PathLike | Image.Image) or _is_sound(inputs)
-    return (
-        list(inputs) if isinstance(inputs, Iterable) and not (single or one_picture) else [inputs]
-    )
+    single = isinstance(inputs, str | os.PathLike) or _is_picture(inputs) or _is_sound(inputs)
+    return list(inputs) if isinstance(inputs, Iterable) and not single else [inputs]
+
+
+def _as_walks(inputs: Any) -> list[Any]:
+    items = _as_list(inputs)
+    return [inputs] if items and _is_picture(items[0]) else items
+
+
+def _as_walk(frames: Any) -> Source:
+    if isinstance(frames, str | os.PathLike):
+        return FrameFolder(Path(frames).expanduser())
+    return functools.partial(gei_pixels, frames)
 
 
 def _as_source(item: Any) -> Source:
@@ -102,6 +91,20 @@ def _as_source(item: Any) -> Source:
             "(samples, sample_rate)."
         )
     return np.asarray(item)
+
+
+def _is_picture(item: Any) -> bool:
+    shape: tuple[int, ...] = getattr(item, "shape", ())
+    coloured = len(shape) == 3 and shape[-1] in (1, 3, 4)
+    return len(shape) == 2 or coloured or isinstance(item, Image.Image)
+
+
+def _is_walk(item: Any) -> bool:
+    """Whether it is a [t, h, w] array of masks. A GEI always has shades of grey."""
+    if getattr(item, "ndim", 0) != 3 or len(item) < 2 or _is_picture(item):
+        return False
+    frames = np.asarray(item)
+    return frames.dtype.kind in "biuf" and frames.size > 0 and are_masks(frames)
 
 
 def _is_sound(item: Any) -> bool:

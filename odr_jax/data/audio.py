@@ -8,8 +8,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from jaxtyping import Float32
 
+from odr_jax.data.folders import suffix_of
 from odr_jax.errors import InputError
-from odr_jax.features.waveforms import MAX_SECONDS
+from odr_jax.features.waveforms import MAX_RATE, MAX_SECONDS
 
 _SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".opus", ".ogg", ".oga", ".sph", ".nist"),
@@ -45,8 +46,7 @@ def read_audio(path: Path, channel: int | None = None) -> tuple[Float32[np.ndarr
         with path.open("rb") as file:
             _check_ending(path, file)
             with av.open(file, "r", container_options=_OPTIONS, **tags) as source:
-                samples, rate = _decode(path, source)
-                is_call = source.format.name == "nistsphere"
+                return _decode(path, source, channel)
     except InputError:
         raise
     except FileNotFoundError as error:
@@ -56,17 +56,22 @@ def read_audio(path: Path, channel: int | None = None) -> tuple[Float32[np.ndarr
             f"{path} cannot be read as audio ({getattr(error, 'strerror', error)}). "
             "Replace it with a whole recording, such as a WAV, FLAC or MP3 file."
         ) from error
-    return _one_channel(path, samples, channel, is_call), rate
 
 
-def is_audio_name(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+def is_audio_name(path: Path | str) -> bool:
+    return suffix_of(path) in _SUFFIXES
 
 
-def _decode(path: Path, source: Any) -> tuple[Float32[np.ndarray, "t channels"], int]:
-    pieces, count, rate = [], 0, 0
+def _decode(path: Path, source: Any, channel: int | None) -> tuple[Float32[np.ndarray, " t"], int]:
+    pieces, count, rate, is_call = [], 0, 0, source.format.name == "nistsphere"
     for frame in _frames(path, source):
-        pieces.append(frame.to_ndarray().reshape(frame.samples, -1))
+        if frame.sample_rate > MAX_RATE:
+            raise InputError(
+                f"{path} has a rate of {frame.sample_rate:,} Hz, and the limit is {MAX_RATE:,}. "
+                "Resample it."
+            )
+        samples = frame.to_ndarray().reshape(frame.samples, -1)
+        pieces.append(_one_channel(path, samples, channel, is_call))
         count, rate = count + frame.samples, frame.sample_rate
         if count >= MAX_SECONDS * rate:
             break
@@ -89,7 +94,7 @@ def _frames(path: Path, source: Any) -> Iterator[Any]:
             f"{path} is compressed in a way that FFmpeg cannot decode. "
             "Convert it to WAV; sph2pipe does that for SPHERE files."
         )
-    to_floats = av.AudioResampler(format="flt")
+    resamplers: dict[tuple, Any] = {}
     for packet in source.demux(stream):
         try:
             frames = packet.decode()
@@ -98,7 +103,12 @@ def _frames(path: Path, source: Any) -> Iterator[Any]:
                 raise
             continue  # taggers leave data between and after the frames of sound
         for frame in frames:
-            yield from to_floats.resample(frame)
+            # A resampler takes one kind of frame, and joined recordings change kind midway.
+            kind = frame.format.name, frame.layout.name, frame.sample_rate
+            if kind not in resamplers:
+                first_rate = next(iter(resamplers), kind)[-1]
+                resamplers[kind] = av.AudioResampler(format="flt", rate=first_rate)
+            yield from resamplers[kind].resample(frame)
 
 
 def _stated_seconds(source: Any) -> float:
@@ -136,14 +146,14 @@ def _one_channel(
     path: Path, samples: Float32[np.ndarray, "t channels"], channel: int | None, is_call: bool
 ) -> Float32[np.ndarray, " t"]:
     count = samples.shape[1]
+    if channel is None and not (is_call and count > 1):
+        return samples.mean(axis=1)
     choices = " or ".join(map(str, range(count)))
-    if channel is None and is_call and count > 1:
+    if channel is None:
         raise InputError(
             f"{path} has {count} channels, which in a SPHERE file are different speakers. "
             f"List it in a manifest with a channel column: {choices}."
         )
-    if channel is None:
-        return samples.mean(axis=1)
     if channel not in range(count):
         raise InputError(f"{path} has no channel {channel}. Channels count from 0: use {choices}.")
     return samples[:, channel].copy()

@@ -1,16 +1,28 @@
-"""How a dataset of aligned faces is cropped, so that other photos can be cropped to match."""
+"""How a dataset's pictures are cropped, so that others can be cropped to match."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 from PIL import ImageOps
 
+from odr_jax import features
+from odr_jax.data.framing import learn_framing
 from odr_jax.data.image_format import Crops, ImageFormat
 from odr_jax.data.images import open_image
-from odr_jax.data.samples import FACE, Sample
-from odr_jax.features import faces
+from odr_jax.data.samples import FACE, GEI, Sample
 
 _INSPECTED_SIDE = 128  # pixels
+
+
+def learn_format(samples: Sequence[Sample], image_format: ImageFormat) -> ImageFormat:
+    """The format for prediction, given some of the samples that were trained on."""
+    if image_format.modality == GEI:
+        geis = [open_image(sample.inputs[GEI]).convert("L") for sample in samples]
+        return dataclasses.replace(image_format, framing=learn_framing(geis))
+    if image_format.alignment == "none":
+        return dataclasses.replace(image_format, crops=learn_crops(samples, image_format))
+    return image_format
 
 
 def learn_crops(samples: Sequence[Sample], image_format: ImageFormat) -> Crops | None:
@@ -23,7 +35,7 @@ def learn_crops(samples: Sequence[Sample], image_format: ImageFormat) -> Crops |
         sizes.add(photo.size)
         if len(sizes) > 1:
             return None
-        eyes = faces.detect(ImageOps.fit(photo.convert("L"), frame))
+        eyes = features.detect(ImageOps.fit(photo.convert("L"), frame))
         if eyes and not eyes.from_box:
             (left, left_y), (right, right_y) = eyes.left, eyes.right
             framings.append((right - left, (frame[1] - 1 - left_y - right_y) / 2))

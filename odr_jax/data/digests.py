@@ -8,9 +8,12 @@ import numpy as np
 
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE, SPEECH, Sample, Source
+from odr_jax.data.sequences import FrameFolder
+from odr_jax.errors import InputError
 
 LANDMARKS = "landmarks"
 _PICTURE_VERSION = 1  # raise it when `ImageFormat.load` would give other pixels for the same file
+_GEI_VERSION = 1  # raise it when the same frames would give another GEI
 _LENGTH = 32
 _BLOCK_BYTES = 2**16  # `hashlib.file_digest` takes longer to set up than a GEI takes to hash
 
@@ -32,16 +35,20 @@ def recordings(sample: Sample) -> list[str]:
 
 def picture_key(sample: Sample, image_format: ImageFormat) -> tuple:
     """All that decides the pixels which a format makes of a sample."""
-    digests = sample.digests
+    digests, fields = sample.digests, dict(vars(image_format))
+    if not image_format.framing:
+        del fields["framing"]  # so that caches which are older than the field stay in use
     return (
         _PICTURE_VERSION,
-        *vars(image_format).values(),
+        *fields.values(),
         digests[image_format.modality],
         digests.get(LANDMARKS),
     )
 
 
 def digest(source: Source) -> str:
+    if isinstance(source, FrameFolder):
+        return _frames_digest(source)
     if not isinstance(source, Path):
         pixels = np.asarray(source() if callable(source) else source)
         content = f"{pixels.shape}{pixels.dtype}".encode() + pixels.tobytes()
@@ -54,6 +61,15 @@ def digest(source: Source) -> str:
         return hashed.hexdigest()[:_LENGTH]
     except (OSError, ValueError):
         return ""
+
+
+def _frames_digest(frames: FrameFolder) -> str:
+    """Of the files, which are far quicker to hash than to make a GEI of."""
+    try:
+        parts = list(map(digest, frames.files()))
+    except InputError:
+        return ""
+    return combined_digest([_GEI_VERSION, *parts]) if all(parts) else ""
 
 
 def combined_digest(parts: Iterable[object]) -> str:

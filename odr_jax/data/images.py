@@ -1,62 +1,87 @@
 """Any picture, upright and with 8 bits a channel."""
 
-import functools
+import contextlib
+import struct
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from odr_jax.data.folders import suffix_of
 from odr_jax.data.samples import Source
 from odr_jax.errors import InputError
 
+MOST_PIXELS = 178_956_970  # Pillow's own default, which another library may have lifted
+
+# Pillow documents only OSError. Its plugins, and those for HEIC and AVIF, raise the others too.
+_DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError, struct.error)
 _SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
-    *(".pgm", ".ppm", ".heic", ".heif", ".avif"),
+    *(".pbm", ".pgm", ".ppm", ".heic", ".heif", ".hif", ".avif"),
 }
 
 
-def open_image(source: Source) -> Image.Image:
+def open_image(source: Source, most_pixels: int = MOST_PIXELS) -> Image.Image:
     """An upright picture of 8 bits a channel, with anything transparent made black."""
     if isinstance(source, Path):
-        image = _decode(source)
+        image = _decode(source, most_pixels)
     elif isinstance(source, Image.Image):
-        image = ImageOps.exif_transpose(source)
+        image = _upright(source.copy())
     else:
         image = _from_array(np.asarray(source() if callable(source) else source))
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         image = _from_array(np.asarray(image))
+    if image.mode == "LAB":  # it converts to RGB, but not to grey
+        image = image.convert("RGB")
     if image.has_transparency_data:
         black = Image.new("RGBA", image.size, "black")
         image = Image.alpha_composite(black, image.convert("RGBA"))
     return image
 
 
-def is_image_name(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+def is_image_name(path: Path | str) -> bool:
+    return suffix_of(path) in _SUFFIXES
 
 
-def _decode(path: Path) -> Image.Image:
-    if path.suffix.lower() not in (".png", ".bmp"):
-        _enable_heif()
+def _decode(path: Path, most_pixels: int) -> Image.Image:
     try:
-        with Image.open(path) as image:
+        with _identify(path) as image:
+            if image.width * image.height > most_pixels:
+                raise Image.DecompressionBombError
+            if image.format == "EPS":  # Pillow would run it as a program, in Ghostscript
+                raise ValueError("it is PostScript")
             image.load()
-            if image.info:  # a bare PNG has no metadata, and looking for it is a tenth of the work
-                ImageOps.exif_transpose(image, in_place=True)
-            return image
+            return _upright(image)
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist. Correct the path.") from error
     except Image.DecompressionBombError as error:
-        raise InputError(f"{path} has too many pixels. Scale it down. {error}") from error
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as a picture ({error}). Replace it.") from error
+        limit = f"The limit is {most_pixels / 1e6:.0f} million"
+        raise InputError(f"{path} has too many pixels. {limit}: scale it down.") from error
+    except IsADirectoryError as error:
+        cure = "Give a picture, or list folders of frames in a column named silhouettes."
+        raise InputError(f"{path} is a folder. {cure}") from error
+    except _DAMAGE as error:
+        cause = str(error).strip()
+        raise InputError(f"{path} cannot be read as a picture ({cause}). Replace it.") from error
 
 
-@functools.cache
-def _enable_heif() -> None:
-    import pillow_heif
+def _identify(path: Path) -> Image.Image:
+    """By content, since phones give HEIC files other suffixes too."""
+    try:
+        return Image.open(path)
+    except Image.UnidentifiedImageError:
+        import pillow_heif
 
-    pillow_heif.register_heif_opener()
+        pillow_heif.register_heif_opener()
+        return Image.open(path)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    if image.info:  # a bare PNG has no metadata, and looking for it is a tenth of the work
+        # Pillow turns the pixels and then rewrites the tags, which fails on those of some cameras.
+        with contextlib.suppress(*_DAMAGE):
+            ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _from_array(pixels: np.ndarray) -> Image.Image:

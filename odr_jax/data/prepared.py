@@ -22,11 +22,13 @@ from odr_jax.data.decoding import decode
 from odr_jax.data.digests import combined_digest, picture_key
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import Sample
+from odr_jax.data.sequences import FrameFolder
 from odr_jax.errors import InputError, raise_if_any
-from odr_jax.storage import cache_folder
+from odr_jax.storage import cache_folder, needing_room
 from odr_jax.streams import chunks, usable_cores
 
 PART_SIZE = 4096
+_WALK_PARTS, _FEWEST_WALKS = 64, 32
 _SPLIT = "pictures"
 
 
@@ -67,7 +69,8 @@ class PreparedPictures:
     """The samples' pixels, indexed like an array but kept on disk."""
 
     def __init__(self, samples: Sequence[Sample], image_format: ImageFormat) -> None:
-        parts, cache = chunks(samples, PART_SIZE), cache_folder("pictures")
+        self._part_size = _part_size(samples, image_format)
+        parts, cache = chunks(samples, self._part_size), cache_folder("pictures")
         folders = [cache / combined_digest(picture_key(s, image_format) for s in p) for p in parts]
         missing = {f: part for f, part in zip(folders, parts, strict=True) if not _is_built(f)}
         _prepare_all(missing, image_format)
@@ -76,13 +79,20 @@ class PreparedPictures:
         self.faceless: int = sum(builder.info.metadata["faceless"] for builder in builders)
 
     def __getitem__(self, indices: Integer[np.ndarray, " n"]) -> UInt8[np.ndarray, "n h w c"]:
-        places = (divmod(index, PART_SIZE) for index in indices)
+        places = (divmod(index, self._part_size) for index in indices)
         return np.stack([self._parts[part][place]["pixels"] for part, place in places])
+
+
+def _part_size(samples: Sequence[Sample], image_format: ImageFormat) -> int:
+    """A walk is hundreds of times the work of a picture, so even a few are worth sharing out."""
+    if any(isinstance(s.inputs.get(image_format.modality), FrameFolder) for s in samples):
+        return min(PART_SIZE, max(_FEWEST_WALKS, len(samples) // _WALK_PARTS))
+    return PART_SIZE
 
 
 def _prepare_all(parts: dict[Path, Sequence[Sample]], image_format: ImageFormat) -> None:
     sources = (x for part in parts.values() for sample in part for x in sample.inputs.values())
-    all_files = all(isinstance(source, Path) for source in sources)
+    all_files = all(isinstance(source, Path | FrameFolder) for source in sources)
     processes = max(1, min(usable_cores(), len(parts))) if all_files else 1
     jobs = (joblib.delayed(_prepare)(part, image_format, folder) for folder, part in parts.items())
     done = joblib.Parallel(processes, return_as="generator", idle_worker_timeout=1)(jobs)
@@ -102,6 +112,7 @@ def _prepare(samples: Sequence[Sample], image_format: ImageFormat, folder: Path)
         with (
             contextlib.redirect_stdout(io.StringIO()),
             contextlib.redirect_stderr(io.StringIO()),
+            needing_room(folder),
             contextlib.suppress(InputError),
         ):
             builder.download_and_prepare(download_config=offline)

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -51,7 +52,8 @@ class Sample:
     def problem(self, cause: object) -> str:
         """A message that names this sample's place, and what is wrong with it."""
         place = self.origin or self.id
-        return str(cause) if str(cause).startswith(f"{place} ") else f"{place}: {cause}"
+        named = str(cause).startswith((f"{place} ", f"{place}: ", f"{place}{os.sep}"))
+        return str(cause) if named else f"{place}: {cause}"
 
 
 @dataclasses.dataclass

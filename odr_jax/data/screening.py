@@ -3,11 +3,11 @@
 import numpy as np
 from jaxtyping import UInt8
 
+from odr_jax.data.framing import BLACK, LEAST_BACKGROUND
 from odr_jax.data.image_format import Picture
 from odr_jax.data.samples import Sound
 from odr_jax.errors import InputError
 
-_BLACK = 24  # a grey level that leaves room for JPEG ringing
 _QUIET = 0.01  # of full scale: -40 dB
 _STEADY = 2.0  # ratio of powers, which in speech is in the hundreds
 _FRAME_SECONDS = 0.05
@@ -17,9 +17,9 @@ def looks_like_gei(image: UInt8[np.ndarray, "h w c"]) -> bool:
     """Whether a picture shows a bright body that is flanked by black above the waist."""
     height, width, _ = image.shape
     upper, side = image[: height // 3], max(1, width // 6)
-    flanks = np.concatenate([upper[:, :side], upper[:, -side:]]) <= _BLACK
-    background = np.count_nonzero(image <= _BLACK) / image.size
-    return bool(flanks.mean() > 0.9 and background > 0.4 and upper.max() > 127)
+    flanks = np.concatenate([upper[:, :side], upper[:, -side:]]) <= BLACK
+    background = np.count_nonzero(image <= BLACK) / image.size
+    return bool(flanks.mean() > 0.9 and background > LEAST_BACKGROUND and upper.max() > 127)
 
 
 def screen_picture(picture: Picture, expects_gei: bool) -> None:

@@ -1,14 +1,18 @@
 """CSV files as people and spreadsheets save them."""
 
+import collections
 import csv
 import io
-from collections.abc import Collection, Iterator
+import itertools
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
-
 from odr_jax.errors import InputError, raise_if_any
+
+SPREADSHEET_SUFFIXES = (".xlsx", ".xls", ".ods")
+
+MOST_BYTES, MOST_LINES, MOST_CELLS = 256 * 10**6, 2 * 10**6, 40 * 10**6
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ",;\t|"
@@ -23,26 +27,40 @@ class Row(NamedTuple):
 
 def read_text(path: Path) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252."""
+    import charset_normalizer
+
+    if (size := path.stat().st_size) > MOST_BYTES:
+        raise _too_large(path, size, MOST_BYTES, "bytes")
     # Paths and ids look like noise to the detector; the threshold stops it from refusing them.
     match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10).best()
     if match is None:
         raise InputError(f"{path} is not a text file. Save it as CSV, in UTF-8.")
-    return str(match)
+    text = str(match)
+    if (lines := _count_lines(text)) > MOST_LINES:
+        raise _too_large(path, lines, MOST_LINES, "lines")
+    return text
 
 
-def read_table(path: Path, any_of: Collection[str]) -> list[Row]:
+def read_table(path: Path, any_of: Collection[str], required: Collection[str] = ()) -> list[Row]:
     """The rows below the first line that names one of the columns `any_of`.
 
     Column names come back in lower case, and cells without the space around them.
     """
+    if path.suffix.lower() in SPREADSHEET_SUFFIXES:
+        raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
     text = read_text(path)
     delimiter, header_line, names = _find_header(path, text, any_of)
-    if repeated := {name for name in names if name and names.count(name) > 1}:
+    if repeated := [name for name, n in collections.Counter(names).items() if name and n > 1]:
         raise InputError(f"{path} has more than one column for {', '.join(repeated)}. Keep one.")
+    if missing := [name for name in required if name not in names]:
+        present = ", ".join(filter(None, names))
+        raise InputError(f"{path} has no {' or '.join(missing)} column; it has {present}.")
     width = max(place for place, name in enumerate(names) if name) + 1
+    if (size := width * _count_lines(text)) > MOST_CELLS:
+        raise _too_large(path, size, MOST_CELLS, "cells")
     rows, problems = [], []
     for line, cells in _records(path, text, delimiter):
-        if line <= header_line or _names(cells) == names:
+        if line <= header_line or (column_name(cells[0]) == names[0] and _names(cells) == names):
             continue
         origin = f"{path.name}, line {line}"
         if any(cells[width:]):
@@ -50,9 +68,18 @@ def read_table(path: Path, any_of: Collection[str]) -> list[Row]:
                 f"{origin}: more cells than the header's {width}. "
                 f"Name the extra column, or put quotes around a cell that holds {delimiter!r}."
             )
-        cells += [""] * (len(names) - len(cells))
+        cells += [""] * (width - len(cells))
         rows.append(Row(origin, {n: cell for n, cell in zip(names, cells, strict=False) if n}))
     raise_if_any(problems)
+    return rows
+
+
+def rows_by_id(path: Path, spelling: Callable[[str], str], problems: list[str]) -> dict[str, Row]:
+    """A table of people's ages, by the one `spelling` of each ID."""
+    rows: dict[str, Row] = {}
+    for row in read_table(path, any_of=["id"], required=["age"]):
+        if rows.setdefault(spelling(row.cells.pop("id")), row).cells != row.cells:
+            problems.append(f"{row.origin}: this ID has other labels above. Keep one row.")
     return rows
 
 
@@ -66,7 +93,7 @@ def _find_header(path: Path, text: str, any_of: Collection[str]) -> tuple[str, i
     """The delimiter, line and column names of the widest line that could be the header."""
     candidates = [
         (delimiter, line, _names(next(csv.reader([content], delimiter=delimiter))))
-        for line, content in enumerate(io.StringIO(text, None).readlines()[:_TITLE_LINES], 1)
+        for line, content in enumerate(itertools.islice(io.StringIO(text, None), _TITLE_LINES), 1)
         for delimiter in _DELIMITERS
         if len(content) < csv.field_size_limit()
     ]
@@ -93,6 +120,14 @@ def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path.name}, line {line}: {error}. Check its quotes.") from error
+
+
+def _count_lines(text: str) -> int:
+    return max(text.count("\n"), text.count("\r"))
+
+
+def _too_large(path: Path, size: int, limit: int, unit: str) -> InputError:
+    return InputError(f"{path} has {size:,} {unit}, and the limit is {limit:,}. Use a part of it.")
 
 
 def _names(cells: list[str]) -> list[str]:

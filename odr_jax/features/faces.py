@@ -104,6 +104,13 @@ def align(
     return _sample(image, np.stack([points.real, points.imag], axis=-1), abs(step))
 
 
+def misalignment(eyes: Eyes, size: tuple[int, int]) -> float:
+    """How far the eyes are from where `align` puts them, as a share of the shorter side."""
+    distance, height = _TIGHT_CROP
+    places = (np.array([eyes.left, eyes.right]) - (np.array([size]) - 1) / 2) / min(size)
+    return float(np.hypot(*(places - [[-distance / 2, -height], [distance / 2, -height]]).T).max())
+
+
 def _sample(image: Image.Image, points: Float[np.ndarray, "h w 2"], spacing: float) -> Image.Image:
     """The image at a grid of (x, y), without the detail that is finer than their spacing."""
     spacing = max(spacing, 1)

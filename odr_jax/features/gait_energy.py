@@ -1,11 +1,13 @@
 """The gait energy image (GEI): a walker's mean silhouette over whole gait cycles."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from jaxtyping import Float32
 from numpy.typing import ArrayLike
 
 from odr_jax.features.gait_cycles import whole_cycles
-from odr_jax.features.silhouettes import WHITE, as_masks, normalise
+from odr_jax.features.silhouettes import WHITE, as_masks, centred
 from odr_jax.features.tracking import track
 
 
@@ -23,6 +25,11 @@ def gei(frames: ArrayLike) -> Float32[np.ndarray, "128 88"]:
     Raises:
         InputError: The frames have another shape, or show no walker.
     """
-    silhouettes = np.stack([normalise(body) for body in track(as_masks(frames))])
+    return gei_of_masks(as_masks(frames))
+
+
+def gei_of_masks(masks: Iterable[np.ndarray]) -> Float32[np.ndarray, "128 88"]:
+    """`gei` for boolean frames of one size, of which it holds one at a time."""
+    silhouettes = np.stack([centred(body) for body in track(masks)])
     cycles = silhouettes[whole_cycles(silhouettes)]
     return (cycles.sum(axis=0, dtype=np.uint32) / (WHITE * len(cycles))).astype(np.float32)

@@ -1,7 +1,7 @@
 """Silhouettes as they come, and at the size and place that they take in a GEI."""
 
 import numpy as np
-from jaxtyping import Bool, UInt8
+from jaxtyping import Bool, Integer, UInt8
 from numpy.typing import ArrayLike
 from PIL import Image
 
@@ -37,18 +37,27 @@ def as_masks(frames: ArrayLike) -> Bool[np.ndarray, "t h w"]:
     return pixels > brightest / 2
 
 
-def normalise(body: Bool[np.ndarray, "rows columns"]) -> UInt8[np.ndarray, "128 88"]:
-    """A tightly cropped body, scaled to the GEI's height and centred on its median column."""
-    height, width = GEI_SIZE
+def scaled(body: Bool[np.ndarray, "rows columns"]) -> UInt8[np.ndarray, "128 width"]:
+    """A tightly cropped body at the GEI's height."""
+    height, _ = GEI_SIZE
     grey = body * np.uint8(WHITE)
     if len(grey) != height:
         size = (max(1, round(grey.shape[1] * height / len(grey))), height)
         grey = np.asarray(Image.fromarray(grey).resize(size, Image.Resampling.BILINEAR))
+    return grey
 
-    mass = grey.sum(axis=0, dtype=np.uint32).cumsum()
-    shift = width // 2 - int(mass.searchsorted(mass[-1] / 2))
+
+def centred(grey: UInt8[np.ndarray, "128 width"]) -> UInt8[np.ndarray, "128 88"]:
+    """A scaled body with its median column in the middle of the GEI."""
+    _, width = GEI_SIZE
+    shift = width // 2 - median_column(grey.sum(axis=0, dtype=np.uint32))
     visible = grey[:, max(0, -shift) : width - shift]
     left = max(0, shift)
-    centred = np.zeros(GEI_SIZE, np.uint8)
-    centred[:, left : left + visible.shape[1]] = visible
-    return centred
+    frame = np.zeros(GEI_SIZE, np.uint8)
+    frame[:, left : left + visible.shape[1]] = visible
+    return frame
+
+
+def median_column(sums: Integer[np.ndarray, " w"]) -> int:
+    mass = sums.cumsum()
+    return int(mass.searchsorted(mass[-1] / 2))

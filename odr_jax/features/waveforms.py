@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from odr_jax.errors import InputError
 
 MAX_SECONDS = 30  # of a recording are used
+MAX_RATE = 384_000  # Hz; the resampling filter grows with the rate
 
 _MIN_SECONDS = 0.25
 _MIN_RATE = 8000  # Hz
@@ -42,10 +43,10 @@ def mix_noise(
 
 def standardise(samples: ArrayLike, sample_rate: int) -> Float64[np.ndarray, " t"]:
     """The part of a recording that is used, with zero mean and unit power."""
-    if not (sample_rate >= _MIN_RATE and float(sample_rate).is_integer()):
+    if not (_MIN_RATE <= sample_rate <= MAX_RATE and float(sample_rate).is_integer()):
         raise InputError(
             f"The sample rate of {sample_rate} Hz cannot be used. "
-            f"Give a recording made at a whole number of Hz, {_MIN_RATE} or more."
+            f"Give a recording made at a whole number of Hz, from {_MIN_RATE} to {MAX_RATE}."
         )
     wave = _as_wave(samples, "recording", MAX_SECONDS * int(sample_rate))
     if len(wave) < _MIN_SECONDS * sample_rate:

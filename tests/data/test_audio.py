@@ -205,3 +205,11 @@ def test_encoded_speech_keeps_its_features(real_data, tmp_path):
         copy = cortical(*read_audio(encode(tmp_path / f"a{suffix}", quiet_stereo, 48_000, 128_000)))
         distances = np.linalg.norm((originals - np.asarray(copy)) / spread, axis=1)
         assert distances[0] < 0.15 * distances[1:].min(), suffix
+
+
+def test_joined_recordings_of_different_kinds_are_read_whole(tmp_path):
+    first = encode(tmp_path / "a.mp3", tones(440, seconds=1)).read_bytes()
+    second = encode(tmp_path / "b.mp3", tones(880, 880, rate=22_050), 22_050).read_bytes()
+    (tmp_path / "joined.mp3").write_bytes(first + second)
+    samples, rate = read_audio(tmp_path / "joined.mp3")
+    assert (pitch(samples[: rate // 2], rate), pitch(samples[-rate:], rate)) == (440, 880)

@@ -8,13 +8,14 @@ import odr_jax
 from odr_jax import InputError
 from odr_jax.data import layouts
 from odr_jax.data.labels import Labels
+from odr_jax.data.sequences import FrameFolder
 
 
-def read(folder, layout, files=()):
+def read(folder, layout, files=(), views=None):
     for name in files:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(files[name] if isinstance(files, dict) else "")
-    return layouts.read(folder, layout, Labels())
+    return layouts.read(folder, layout, Labels(), views)
 
 
 def test_oulp_age_matches_ids_as_numbers(tmp_path):
@@ -34,6 +35,57 @@ def test_oulp_age_matches_ids_as_numbers(tmp_path):
         "GEI_IDList_test.txt: ID 00000008 has no row in Age_gender_info.csv."
     ]
     assert not dataset.simulated
+
+
+OU_MVLP = {
+    "subject_info_OUMVLP.csv": "ID,gender,age\r\n1,F,34\r\n2,M,-\r\n3,M,8\r\n10307,-,61\r\n",
+    "GEI/090-00/00001.png": "",
+    "GEI/090-01/00001.png": "",
+    "GEI/090-00/00002.png": "",
+    "GEI/000-00/00003.png": "",
+    "Silhouette_090-00/00001/0001.png": "",
+    "Silhouette_090-00/00003/Thumbs.db": "",
+    "Silhouette_090-00/10307/0001.png": "",
+    "frames/Silhouette_195-01/Silhouette_195-01/00003/0001.png": "",
+}
+
+
+def test_ou_mvlp_gives_the_side_view_and_prefers_ready_geis(tmp_path):
+    dataset = read(tmp_path, "ou_mvlp", OU_MVLP)
+    assert [(s.id, s.subject, s.age, s.gender, s.inputs["gei"]) for s in dataset.samples] == [
+        ("090-00/00001", "00001", 34, "female", tmp_path / "GEI/090-00/00001.png"),
+        ("090-01/00001", "00001", 34, "female", tmp_path / "GEI/090-01/00001.png"),
+        ("090-00/00002", "00002", None, "male", tmp_path / "GEI/090-00/00002.png"),
+        ("090-00/10307", "10307", 61, None, FrameFolder(tmp_path / "Silhouette_090-00/10307")),
+    ]
+    assert (dataset.problems, dataset.left_out) == ([], {"not filmed from these views": 1})
+
+
+def test_ou_mvlp_views_are_chosen_and_checked(tmp_path):
+    samples = read(tmp_path, "ou_mvlp", OU_MVLP, views=(0, 195)).samples
+    assert [(s.subject, s.columns["view"]) for s in samples] == [("00003", "0"), ("00003", "195")]
+    with pytest.raises(InputError, match=r"no view 45\. Choose from 0,90,195"):
+        read(tmp_path, "ou_mvlp", views=(45, 90))
+    with pytest.raises(InputError, match="only in the ou_mvlp layout"):
+        read(tmp_path, "utkface", views=(90,))
+
+
+def test_morph2_finds_photos_in_any_case_and_knows_who_is_who(tmp_path):
+    table = [
+        "id_num,picture_num,dob,doa,race,gender,facial_hair,age,age_diff,glasses,photo",
+        "9055,0,1/1/1950,1/2/2004,W,M,NULL,54,NULL,NULL,Album2/009055_0M54.JPG",
+        "009055,1,1/1/1950,1/2/2005,W,M,1,55,365,0,Album2\\009055_1M55.JPG",
+        "123456,1,1/1/1980,1/2/2005,B,F,0,25,NULL,0,Album2/123456_01F25.JPG",
+    ]
+    photos = ["Album2/009055_0M54.JPG", "CD1/album2/009055_1m55.jpg"]
+    files = {"morph_2008_nonCommercial.csv": "\r\n".join(table), **dict.fromkeys(photos, "")}
+    samples = read(tmp_path, "morph2", files).samples
+    assert [(s.subject, s.age, s.gender, s.columns["race"], s.inputs["face"]) for s in samples] == [
+        ("009055", 54, "male", "W", tmp_path / photos[0]),
+        ("009055", 55, "male", "W", tmp_path / photos[1]),
+        ("123456", 25, "female", "B", tmp_path / "Album2/123456_01F25.JPG"),
+    ]
+    assert not {"dob", "doa"} & samples[0].columns.keys()
 
 
 def test_utkface_trusts_only_the_age_of_a_name_with_a_field_missing(tmp_path):
@@ -70,8 +122,9 @@ def test_kaldi_finds_the_corpus_root_and_runs_no_command(tmp_path):
 
 
 def test_a_folder_in_another_layout_is_named(tmp_path):
-    with pytest.raises(InputError, match="not in the OULP-Age layout"):
-        read(tmp_path, "oulp_age")
+    for layout, name in [("oulp_age", "OULP-Age"), ("ou_mvlp", "OU-MVLP"), ("morph2", "MORPH II")]:
+        with pytest.raises(InputError, match=f"not in the {name} layout"):
+            read(tmp_path, layout)
     with pytest.raises(InputError, match="Did you mean utkface"):
         read(tmp_path, "utk_face")
 

@@ -80,7 +80,7 @@ def test_one_error_lists_every_faulty_row(tmp_path, walkers):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("age,photo\n3,a.png\n", "no column named gei or face or speech"),
+        ("age,photo\n3,a.png\n", "no column named gei or face or speech or silhouettes"),
         ("years,gei\n3,a.png\n", "no age column"),
         ("gei,age\na.png,24,5\n", "line 2: more cells"),
         ("gei,age,Age\na.png,2,3\n", "more than one column for age"),

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pillow_heif
 import pytest
@@ -55,6 +57,40 @@ def test_phone_and_print_photos_are_the_upright_rgb_one(tmp_path):
     pillow_heif.from_pillow(PHOTO).save(tmp_path / "phone.heic", quality=90)
     for path in tmp_path.iterdir():
         assert np.abs(load(FACES, path).astype(int) - load(FACES, PHOTO)).mean() < 3, path.name
+
+
+def test_a_photo_with_faulty_tags_or_a_wrong_suffix_is_still_read(tmp_path):
+    # A rotation, and a resolution stored as text, which Pillow reads but cannot write.
+    tags = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack("<HHI4s", 0x011A, 2, 4, b"dpi")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    PHOTO.rotate(90, expand=True).save(tmp_path / "typed.png", exif=exif)
+    PHOTO.save(tmp_path / "garbled.png", exif=b"Exif\0\0nonsense")
+    PHOTO.convert("LAB").save(tmp_path / "lab.tif")
+    pillow_heif.from_pillow(PHOTO).save(tmp_path / "heic.png", quality=90)
+    grey = ImageFormat("face", 32, 24, 1)
+    for path in tmp_path.iterdir():
+        assert np.abs(load(grey, path).astype(int) - load(grey, PHOTO)).mean() < 3, path.name
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "bmp", "tif", "webp", "gif", "avif", "heic"])
+def test_a_truncated_picture_is_named(tmp_path, suffix):
+    pillow_heif.register_heif_opener()
+    Image.fromarray(GEI).save(path := tmp_path / f"cut.{suffix}")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(InputError, match=f"cut.{suffix} cannot be read as a picture"):
+        load(GAIT, path)
+
+
+def test_aligned_crops_pass_at_any_size_and_scenes_are_aligned_at_any_size(real_data):
+    photo = Image.open(real_data / "fgnet/images/001A22.JPG").convert("RGB")
+    eyes = features.Eyes(*map(tuple, read_eyes(real_data / "fgnet/points/001a22.pts").tolist()))
+    aligning, plain = (ImageFormat("face", 160, 160, 3, name) for name in ("eyes", "none"))
+    for side in (100, 160, 256):
+        crop = features.align(photo, eyes, (side, side))
+        np.testing.assert_array_equal(load(aligning, crop), load(plain, crop))
+    scene = features.align(photo, eyes, (160, 160), (0.18, 0.1))
+    errors = [np.abs(load(f, scene).astype(int) - load(plain, crop)) for f in (aligning, plain)]
+    assert errors[0].mean() < errors[1].mean() / 3
 
 
 def test_pictures_prepared_by_several_processes_come_back_in_any_order(tmp_path, monkeypatch):

@@ -99,7 +99,8 @@ def test_a_new_length_compiles_nothing():
         (np.append(voice(1), np.float32("nan")), RATE, "NaN"),
         (voice(0.1), RATE, "too short"),
         ([], RATE, "too short"),
-        (voice(1), 7999, "8000 or more"),
+        (voice(1), 7999, "from 8000 to 384000"),
+        (voice(1), 384_001, "from 8000 to 384000"),
         (np.ones((RATE, 2)), RATE, "one channel"),
     ],
 )

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from odr_jax.data.labels import Labels, code
-from odr_jax.data.samples import MODALITIES, Dataset, Sample
+from odr_jax.data.samples import GEI, MODALITIES, Dataset, Sample, Source
+from odr_jax.data.sequences import SILHOUETTES, FrameFolder
 from odr_jax.data.tables import read_table
 from odr_jax.errors import InputError
 
-_FILES = (*MODALITIES, "landmarks")
+_INPUTS = (*MODALITIES, SILHOUETTES)
+_FILES = (*_INPUTS, "landmarks")
 _KNOWN_COLUMNS = {*_FILES, "id", "subject", "age", "gender", "split", "channel"}
 _CHANNELS = {"a": 0, "b": 1, "left": 0, "right": 1} | {str(number): number for number in range(64)}
 
@@ -18,21 +20,19 @@ def read(path: Path, labels: Labels) -> Dataset:
             f"{path} is a folder, but the layout is manifest. "
             "Give the path of the CSV file, or name the folder's layout."
         )
-    rows = read_table(path, any_of=MODALITIES)
-    if rows and not labels.ignored and "age" not in rows[0].cells:
-        raise InputError(f"{path} has no age column; it has {', '.join(rows[0].cells)}.")
+    rows = read_table(path, any_of=_INPUTS, required=[] if labels.ignored else ["age"])
     dataset = Dataset()
     for origin, cells in rows:
         files = {name: cells[name].replace("\\", "/") for name in _FILES if cells.get(name)}
         paths = {name: path.parent / file for name, file in files.items()}
         channel = cells.get("channel", "")
         described = [
-            *(files[name] for name in MODALITIES if name in files),
+            *(files[name] for name in _INPUTS if name in files),
             *filter(None, [channel]),
         ]
         sample = Sample(
             id=cells.get("id") or "+".join(described) or origin,
-            inputs={name: paths[name] for name in MODALITIES if name in paths},
+            inputs=_inputs(paths),
             subject=cells.get("subject") or None,
             landmarks=paths.get("landmarks"),
             channel=_CHANNELS.get(code(channel)),
@@ -44,3 +44,9 @@ def read(path: Path, labels: Labels) -> Dataset:
             dataset.problems.append(sample.problem(f'channel "{channel}" is unknown. {cure}'))
         labels.add(dataset, sample, cells)
     return dataset
+
+
+def _inputs(paths: dict[str, Path]) -> dict[str, Source]:
+    """A row's own GEI, if it has one, spares making another from its silhouettes."""
+    walk: dict[str, Source] = {GEI: FrameFolder(paths[SILHOUETTES])} if SILHOUETTES in paths else {}
+    return walk | {name: paths[name] for name in MODALITIES if name in paths}

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from odr_jax.data.folders import files_under
-from odr_jax.data.images import is_image_name, open_image
+from odr_jax.data.images import open_image
 from odr_jax.data.labels import Labels
-from odr_jax.data.samples import FEMALE, GEI, TEST, TRAIN, Dataset, Sample
-from odr_jax.data.tables import Row, read_table, read_text
+from odr_jax.data.samples import FEMALE, GEI, TEST, TRAIN, Dataset, Sample, Source
+from odr_jax.data.sequences import FrameFolder, holds_masks, pictures_by_folder
+from odr_jax.data.tables import read_text, rows_by_id
 from odr_jax.errors import InputError
 
 _IMAGES, _LABELS = "GEI", "Age_gender_info.csv"
@@ -22,11 +22,13 @@ def read(folder: Path, labels: Labels) -> Dataset:
             "Give the folder that holds them, or name another layout."
         )
     dataset = Dataset(simulated=(folder / _SIMULATED).exists())
-    files = {_padded(path.stem): path for path in files_under(folder / _IMAGES, is_image_name)}
-    rows: dict[str, Row] = {}
-    for row in read_table(folder / _LABELS, any_of=["id"]):
-        if rows.setdefault(_padded(row.cells["id"]), row).cells != row.cells:
-            dataset.problems.append(f"{row.origin}: this ID has other labels above. Keep one row.")
+    rows = rows_by_id(folder / _LABELS, _padded, dataset.problems)
+    files: dict[str, Source] = {}
+    for parent, names in pictures_by_folder(folder / _IMAGES):
+        if _padded(parent.name) in rows and holds_masks(parent, names):
+            files.setdefault(_padded(parent.name), FrameFolder(parent))
+        else:
+            files |= {_padded(name.rpartition(".")[0]): parent / name for name in names}
     for split, name in _LISTS.items():
         for subject in map(_padded, read_text(folder / name).split()):
             if subject not in rows:

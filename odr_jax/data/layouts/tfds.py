@@ -19,7 +19,8 @@ def read(path: Path, labels: Labels) -> Dataset:
     features = builder.info.features
     pictures = {name: name for name in (GEI, FACE) if name in features}
     if not pictures and "image" in features:
-        pictures = {GEI if features["image"].shape[-1] == 1 else FACE: "image"}
+        is_grey = features["image"].shape[2:] in [(), (1,)]
+        pictures = {GEI if is_grey else FACE: "image"}
     if not pictures or "age" not in features:
         raise InputError(
             f"The TFDS dataset {path} has the features {', '.join(features.keys())}. "
@@ -50,7 +51,9 @@ def _prepared_builder(path: Path) -> Any:
         else:
             builder = tfds.builder(path.as_posix())
         if not builder.is_prepared():
-            builder.download_and_prepare(file_format="array_record")
+            # By default TFDS first looks for a prepared copy online, and waits where it cannot.
+            offline = tfds.download.DownloadConfig(try_download_gcs=False)
+            builder.download_and_prepare(download_config=offline, file_format="array_record")
     except (tfds.core.DatasetNotFoundError, FileNotFoundError, ValueError) as error:
         raise InputError(
             f"TFDS cannot open {path}: {str(error).splitlines()[0]} Give the folder that holds "

@@ -31,11 +31,11 @@ class Walker:
     gei: UInt8[np.ndarray, "128 88"] = field(repr=False)
 
 
-def simulate(count: int, seed: int) -> Iterator[Walker]:
+def simulate(count: int, seed: int, start: int = 0) -> Iterator[Walker]:
     """Simulated walkers, made one at a time. Each depends only on the seed and its own place."""
     _require_natural("count", count)
     _require_natural("seed", seed)
-    return (_walker(np.random.default_rng([seed, index])) for index in range(count))
+    return (_walker(np.random.default_rng([seed, index])) for index in range(start, start + count))
 
 
 def simulate_frames(age: int | float, gender: str, seed: int) -> Bool[np.ndarray, "t 128 88"]:

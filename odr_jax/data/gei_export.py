@@ -1,0 +1,92 @@
+"""Writes a GEI for each sequence of silhouettes under a folder."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+from PIL import Image, PngImagePlugin
+
+from odr_jax import console
+from odr_jax.data.images import open_image
+from odr_jax.data.sequences import (
+    MOST_SHADED_IF_BLURRED,
+    FrameFolder,
+    holds_masks,
+    pictures_by_folder,
+)
+from odr_jax.errors import InputError
+from odr_jax.storage import replacing
+from odr_jax.streams import usable_cores
+
+_MARK = ("Software", "odr gei")  # a text chunk, by which a PNG is known to be replaceable
+_FRAMES_A_PROCESS = 1000  # fewer do not repay its start
+
+
+class Exported(NamedTuple):
+    written: int
+    problems: list[str]
+
+
+def export_geis(root: Path, out: Path) -> Exported:
+    """`root/a/b/` gives `out/a/b.png`. A sequence that fails does not stop the others."""
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder. Give a folder of silhouette sequences.")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Name a folder for the GEIs.")
+    counts = _frame_counts(root, out.resolve())
+    out.mkdir(parents=True, exist_ok=True)
+    names = (f.resolve().name if f == root else f.relative_to(root) for f in counts)
+    jobs = map(joblib.delayed(_export), counts, (out / f"{name}.png" for name in names))
+    processes = min(usable_cores(), len(counts), 1 + sum(counts.values()) // _FRAMES_A_PROCESS)
+    done = joblib.Parallel(processes, return_as="generator", idle_worker_timeout=1)(jobs)
+    problems = list(filter(None, console.progress(done, total=len(counts), unit="sequence")))
+    return Exported(len(counts) - len(problems), problems)
+
+
+def _frame_counts(root: Path, out: Path) -> dict[Path, int]:
+    """By sequence. Earlier GEIs, and other pictures that lie beside sequences, are not frames."""
+    out_is_inside = root.resolve() in out.parents
+    counts: dict[Path, int] = {}
+    above = set()
+    for folder, names in reversed(list(pictures_by_folder(root))):
+        if out_is_inside and folder.resolve().is_relative_to(out):
+            if holds_masks(folder, names) and not _is_ours(folder / names[0]):
+                raise InputError(f"{folder} holds frames. Name another folder for the GEIs.")
+        elif folder not in above or (len(names) > 1 and holds_masks(folder, names)):
+            counts[folder] = len(names)
+            above.update(folder.parents)
+    if not counts:
+        raise InputError(f"There are no pictures under {root}. Give a folder of silhouettes.")
+    if root in counts and root.resolve() == out:
+        raise InputError(f"{root} holds frames. Name another folder for the GEIs.")
+    return dict(reversed(counts.items()))
+
+
+def _export(folder: Path, target: Path) -> str | None:
+    """Returns the fault that prevented it, if any."""
+    try:
+        if target.exists() and not _is_ours(target):
+            raise InputError(f"{target} exists, and is not from `odr gei`. Name another folder.")
+        frames = FrameFolder(folder)
+        names = [file.name for file in frames.files()]
+        if not holds_masks(folder, names, MOST_SHADED_IF_BLURRED):
+            open_image(folder / names[0])  # the cause may be that none can be read
+            raise InputError(f"{folder} holds GEIs or photos. Give silhouettes, white on black.")
+        image, mark = Image.fromarray(frames()), PngImagePlugin.PngInfo()
+        mark.add_text(*_MARK)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(target) as partial:
+            image.save(partial, pnginfo=mark)
+    except InputError as error:
+        return str(error)
+    except OSError as error:
+        return f"{target} cannot be written: {error}."
+    return None
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with PngImagePlugin.PngImageFile(path) as image:
+            return _MARK in image.info.items()
+    except (OSError, SyntaxError, ValueError):
+        return False

@@ -1,0 +1,81 @@
+"""OU-MVLP: GEIs or silhouettes in a folder for each view and walk, and a table of the people."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from odr_jax.data.folders import entries
+from odr_jax.data.images import is_image_name
+from odr_jax.data.labels import Labels, code
+from odr_jax.data.samples import GEI, Dataset, Sample, Source
+from odr_jax.data.sequences import FrameFolder
+from odr_jax.data.tables import rows_by_id
+from odr_jax.errors import InputError
+
+_LABELS = "subject_info_OUMVLP.csv"
+_SIDE_VIEW = 90  # degrees; the view of OULP-Age
+_WALK = re.compile(r"(?:silhouettes?_|gei_)?(?P<view>\d{1,3})(?:[-_](?P<walk>\d+))?", re.IGNORECASE)
+_DEPTH = 3  # of the folders that are searched for views
+
+
+def read(folder: Path, labels: Labels, views: Sequence[int] | None = None) -> Dataset:
+    table = next((p for p in entries(folder) if p.name.lower() == _LABELS.lower()), None)
+    walks = list(_walk_folders(folder, _DEPTH))
+    if table is None or not walks:
+        lacking = "folders such as GEI/090-00 or Silhouette_090-00" if table else _LABELS
+        raise InputError(
+            f"{folder} is not in the OU-MVLP layout: it lacks {lacking}. "
+            "Give the folder that holds the table and the pictures, or name another layout."
+        )
+    chosen = _chosen(folder, views, sorted({view for view, _, _ in walks}))
+    sources: dict[tuple[str, int, str], Source] = {}
+    for view, walk, path in walks:
+        for subject, source in _people(path) if view in chosen else ():
+            if isinstance(source, Path) or (subject, view, walk) not in sources:  # a GEI is ready
+                sources[subject, view, walk] = source
+
+    dataset = Dataset()
+    rows = rows_by_id(table, _padded, dataset.problems)
+    for (subject, view, walk), source in sorted(sources.items()):
+        origin, cells = rows.get(subject, ("", {}))
+        name = f"{view:03}{walk and '-'}{walk}/{subject}"
+        columns = {"view": str(view), "walk": walk}
+        sample = Sample(name, {GEI: source}, subject, columns=columns, origin=origin)
+        labels.add(dataset, sample, cells)
+    dataset.problems = list(dict.fromkeys(dataset.problems))  # a person's label serves every view
+    if unseen := rows.keys() - {subject for subject, _, _ in sources}:
+        dataset.left_out["not filmed from these views"] = len(unseen)
+    return dataset
+
+
+def _chosen(folder: Path, views: Sequence[int] | None, present: list[int]) -> Sequence[int]:
+    views = views or (present if len(present) == 1 else [_SIDE_VIEW])
+    if missing := [view for view in views if view not in present]:
+        raise InputError(
+            f"{folder} has no view {', '.join(map(str, missing))}. Choose from "
+            f"{','.join(map(str, present))} with --config.data.views (evaluate: --views)."
+        )
+    return views
+
+
+def _walk_folders(folder: Path, depth: int) -> Iterator[tuple[int, str, Path]]:
+    """The view, the number of the walk and the path. Frames are millions, so none is listed."""
+    for path in filter(Path.is_dir, entries(folder)):
+        if name := _WALK.fullmatch(path.name):
+            nested = path / path.name  # as an archive unpacks
+            yield int(name["view"]), name["walk"] or "", nested if nested.is_dir() else path
+        elif depth > 1:
+            yield from _walk_folders(path, depth - 1)
+
+
+def _people(folder: Path) -> Iterator[tuple[str, Source]]:
+    for path in entries(folder):
+        if is_image_name(path):
+            yield _padded(path.stem), path
+        elif path.is_dir() and any(map(is_image_name, entries(path))):
+            yield _padded(path.name), FrameFolder(path)
+
+
+def _padded(subject: str) -> str:
+    """File names have five digits, and the table does not."""
+    return code(subject).lstrip("0").zfill(5)

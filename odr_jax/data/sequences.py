@@ -1,0 +1,137 @@
+"""Sequences of silhouettes, which stand in for the GEI that is made from them."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Bool, UInt8
+
+from odr_jax import features
+from odr_jax.data.folders import folders_under
+from odr_jax.data.images import is_image_name, open_image
+from odr_jax.errors import InputError
+
+SILHOUETTES = "silhouettes"
+MOST_FRAMES = 10_000
+MOST_FRAME_PIXELS = 36 * 10**6  # 8K video
+
+_NOISE = 15  # the grey level that compression can leave in a blank frame
+_JUDGED = 3  # pictures
+# Shares of the foreground. A GEI from the side has 0.2 or more, and a blurred mask up to 0.1.
+_MOST_SHADED, MOST_SHADED_IF_BLURRED = 0.04, 0.12
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class FrameFolder:
+    """A source whose picture is the GEI of the frames in a folder, or in one folder below it."""
+
+    path: Path
+
+    def __call__(self) -> UInt8[np.ndarray, "128 88"]:
+        from odr_jax.features.gait_energy import gei_of_masks  # SciPy is slow to import
+
+        try:
+            return _as_pixels(gei_of_masks(_read_masks(self.files())))
+        except InputError as error:
+            named = str(error).startswith(str(self.path))
+            raise InputError(str(error) if named else f"{self.path}: {error}") from error
+
+    def files(self) -> list[Path]:
+        """The frames in time order."""
+        if not self.path.is_dir():
+            cause = "is a file" if self.path.exists() else "does not exist"
+            raise InputError(f"{self.path} {cause}. Give the folder that holds the frames.")
+        found = pictures_by_folder(self.path)
+        folder, names = next(found, (None, []))
+        if folder is None:
+            raise InputError(f"{self.path} holds no pictures. Give the folder of the frames.")
+        if folder != self.path and next(found, None):
+            raise InputError(f"{self.path} holds several sequences. Give the folder of one.")
+        if len(names) > MOST_FRAMES:
+            raise InputError(
+                f"{self.path} has {len(names):,} frames, and the limit is {MOST_FRAMES:,}. "
+                "Keep one walk in each folder."
+            )
+        numbered = [name for name in names if re.search(r"\d.*\.", name)]  # not "preview.png"
+        return [folder / name for name in sorted(numbered or names, key=_numeric_order)]
+
+
+def gei_pixels(frames: Sequence) -> UInt8[np.ndarray, "128 88"]:
+    """The GEI of frames that are arrays or Pillow images."""
+    if isinstance(frames, np.ndarray) and frames.ndim < 4:
+        return _as_pixels(features.gei(frames))
+    return _as_pixels(features.gei([_grey(frame) for frame in frames]))
+
+
+def pictures_by_folder(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder that holds pictures, with their names."""
+    for folder, names in folders_under(root):
+        if pictures := list(filter(is_image_name, names)):
+            yield folder, pictures
+
+
+def holds_masks(folder: Path, names: Sequence[str], most_shaded: float = _MOST_SHADED) -> bool:
+    """Whether the pictures are silhouettes, not GEIs or photos."""
+
+    def readable() -> Iterator[np.ndarray]:
+        middle = len(names) // 2  # the scene is often empty at first
+        for name in (*names[middle:], *names[:middle]):
+            try:
+                yield _grey(folder / name)
+            except InputError:
+                continue  # it is named when it is used
+
+    return are_masks(readable(), most_shaded)
+
+
+def are_masks(pictures: Iterable[np.ndarray], most_shaded: float = _MOST_SHADED) -> bool:
+    """By a vote of the first that are not blank. Blank ones alone are a walk with no walker."""
+    votes, any_blank = [], False
+    for picture in pictures:
+        if picture.min() == picture.max():
+            any_blank = True
+            continue
+        votes.append(_shaded_share(picture) <= most_shaded)
+        if votes.count(votes[-1]) > _JUDGED / 2:
+            return votes[-1]
+    return all(votes) if votes else any_blank
+
+
+def _shaded_share(picture: np.ndarray) -> float:
+    """A GEI has areas of grey where limbs swing. A rescaled mask is grey only along its edge."""
+    peak = float(picture.max())
+    dark, bright = picture <= 0.1 * peak, picture >= 0.9 * peak
+    grey = ~(dark | bright)
+    rows = grey[:-2] & grey[1:-1] & grey[2:]
+    inside = rows[:, :-2] & rows[:, 1:-1] & rows[:, 2:]
+    return np.count_nonzero(inside) / max(1, np.count_nonzero(~dark))
+
+
+def _read_masks(files: Sequence[Path]) -> Iterator[Bool[np.ndarray, "h w"]]:
+    """One at a time, so that memory does not depend on the length of a walk."""
+    shape = None
+    for file in files:
+        frame = _grey(file)
+        if frame.shape != (shape := shape or frame.shape):
+            raise InputError(
+                f"{file} is {frame.shape[1]}×{frame.shape[0]}, but {files[0].name} is "
+                f"{shape[1]}×{shape[0]}. Give every frame one size, and remove other pictures."
+            )
+        peak = int(frame.max())
+        yield frame > (_NOISE if 1 < peak <= _NOISE else peak // 2)
+
+
+def _grey(source: Path | np.ndarray) -> UInt8[np.ndarray, "h w"]:
+    image = open_image(source, MOST_FRAME_PIXELS)
+    return np.asarray(image if image.mode == "L" else image.convert("L"))
+
+
+def _as_pixels(energy: np.ndarray) -> UInt8[np.ndarray, "128 88"]:
+    return np.rint(255 * energy).astype(np.uint8)
+
+
+def _numeric_order(name: str) -> tuple[list[str | int], str]:
+    parts = re.split(r"(\d+)", name.rpartition(".")[0].lower())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name

@@ -1,0 +1,78 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from odr_jax.data.crops import learn_format
+from odr_jax.data.digests import picture_key
+from odr_jax.data.image_format import ImageFormat
+from odr_jax.data.samples import Sample
+from odr_jax.data.sequences import FrameFolder
+
+PLAIN = ImageFormat("gei", 128, 88, 1)
+
+
+def learn(geis):
+    return learn_format([Sample("", {"gei": gei}) for gei in geis], PLAIN)
+
+
+def load(image_format, gei):
+    return image_format.load(Sample("", {"gei": gei})).pixels[..., 0]
+
+
+@pytest.fixture(scope="module")
+def geis(walkers):
+    return np.stack([Image.open(file) for file in sorted(walkers.glob("GEI/*"))])
+
+
+@pytest.fixture(scope="module")
+def framed(geis):
+    return ImageFormat(**json.loads(json.dumps(dataclasses.asdict(learn(geis[:40])))))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda gei: gei,
+        lambda gei: np.pad(gei, [(20, 3), (0, 0)]),
+        lambda gei: np.pad(gei, [(0, 0), (31, 0)]),
+        lambda gei: gei[:, ::-1],
+        lambda gei: np.pad(gei, [(50, 62), (10, 141)])[:, ::-1],
+    ],
+    ids=["as it is", "margins", "off centre", "mirrored", "all three"],
+)
+def test_unseen_geis_are_restored_exactly(framed, geis, change):
+    for gei in geis[40:]:
+        np.testing.assert_array_equal(load(framed, change(gei)), gei)
+
+
+def test_a_gei_of_another_size_with_margins(framed, geis):
+    small = Image.fromarray(np.pad(geis[50], [(16, 16), (50, 22)])).resize((80, 80))
+    assert np.abs(load(framed, small) - geis[50].astype(int)).mean() < 7
+    assert np.abs(load(PLAIN, small) - geis[50].astype(int)).mean() > 30
+
+
+def test_a_model_keeps_the_direction_that_it_was_trained_on(geis):
+    np.testing.assert_array_equal(load(learn(geis[:40, :, ::-1]), geis[50]), geis[50, :, ::-1])
+    both_ways = learn([*geis[:30], *geis[30:40, :, ::-1]])
+    np.testing.assert_array_equal(load(both_ways, geis[50, :, ::-1]), geis[50, :, ::-1])
+
+
+def test_nothing_is_reframed_where_training_pictures_show_stature_or_no_walker(geis):
+    assert learn([np.pad(gei, [(n, 0), (0, 0)]) for n, gei in enumerate(geis[:30])]) == PLAIN
+    assert learn(255 - geis[:5]) == learn(0 * geis[:5]) == PLAIN
+
+
+def test_only_a_framing_changes_the_cache_key(framed):
+    sample = Sample("", {}, digests={"gei": "abc"})
+    assert picture_key(sample, PLAIN) == (1, "gei", 128, 88, 1, "none", None, "abc", None)
+    assert picture_key(sample, framed) != picture_key(sample, PLAIN)
+
+
+def test_simulated_walkers_teach_which_way_real_ones_face(framed, real_data):
+    for folder in sorted(real_data.glob("casia_a/*/00_1")):
+        gei = FrameFolder(folder)()
+        np.testing.assert_array_equal(load(framed, gei), gei)
+        np.testing.assert_array_equal(load(framed, gei[:, ::-1]), gei)

@@ -1,0 +1,179 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import odr_jax
+from odr_jax import InputError, features
+from odr_jax.data import layouts, selection, sequences
+from odr_jax.data.arguments import samples_from_inputs, samples_from_named
+from odr_jax.data.digests import digest
+from odr_jax.data.labels import Labels
+from odr_jax.data.sequences import FrameFolder
+from odr_jax.data.walkers import simulate_frames
+
+
+def scene(seed):
+    """Twelve frames of a simulated person who crosses the picture to the right."""
+    frames = simulate_frames(8 + 9 * seed, "male", seed)[:12, :, ::-1]
+    return np.stack([np.pad(f, [(4, 4), (5 * t, 60 - 5 * t)]) for t, f in enumerate(frames)])
+
+
+WALK = scene(0)
+EXPECTED = np.rint(255 * features.gei(WALK)).astype(np.uint8)
+
+
+def write(folder, frames=WALK, name="{}.png", encode=lambda mask: mask * np.uint8(255)):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, frame in enumerate(frames, 1):
+        Image.fromarray(encode(frame)).save(folder / name.format(number))
+    return folder
+
+
+def pixels(path):
+    return np.asarray(Image.open(path))
+
+
+@pytest.mark.parametrize(
+    ("name", "encode"),
+    [
+        ("{}.png", lambda mask: mask),
+        ("{}.png", lambda mask: mask.astype(np.uint8)),
+        ("{}.png", lambda mask: mask * np.uint16(65535)),
+        ("Zoë-00_1-{}.BMP", lambda mask: np.dstack([mask] * 3) * np.uint8(255)),
+        ("{:03}.jpg", lambda mask: mask * np.uint8(255)),
+    ],
+    ids=["1-bit", "0/1", "16-bit", "rgb", "jpeg"],
+)
+def test_any_way_of_saving_frames_gives_one_sample_with_the_same_gei(tmp_path, name, encode):
+    (sample,) = samples_from_inputs(["gei"], write(tmp_path, WALK, name, encode))
+    np.testing.assert_array_equal(sample.inputs["gei"](), EXPECTED)
+
+
+def test_frames_are_in_numeric_order_and_clutter_is_ignored(tmp_path):
+    frames = np.pad(WALK, [(9, 2), (0, 0), (0, 0)])
+    frames[::2, :2, :2] = True
+    inner = write(tmp_path / "步行" / "frames", frames)
+    for name in (".DS_Store", "._1.png", "Thumbs.db"):
+        (inner / name).write_bytes(b"\0\5\26\7")
+    Image.new("RGB", (9, 9), "red").save(inner / "preview.png")
+    walk = FrameFolder(inner.parent)
+    assert [file.stem for file in walk.files()] == [str(n) for n in range(1, 24)]
+    np.testing.assert_array_equal(walk(), EXPECTED)
+
+
+def test_the_digest_follows_the_frames_and_not_their_place(tmp_path):
+    first, second = (FrameFolder(write(tmp_path / name)) for name in "ab")
+    assert digest(first) == digest(second) != ""
+    write(second.path, WALK[1:2])
+    assert digest(first) != digest(second)
+
+
+def test_one_error_names_each_faulty_sequence(tmp_path, monkeypatch):
+    monkeypatch.setattr(sequences, "MOST_FRAMES", 12)
+    write(tmp_path / "blank", WALK & False)
+    (write(tmp_path / "cut") / "7.png").write_bytes(b"\x89PNG")
+    write(write(tmp_path / "sizes"), WALK[:1, 1:])
+    write(tmp_path / "two/a"), write(tmp_path / "two/b")
+    write(tmp_path / "long", [*WALK, *WALK])
+    (tmp_path / "empty").mkdir()
+    causes = {
+        "blank": "No frame shows a walker",
+        "cut": "7.png cannot be read",
+        "sizes": "Give every frame one size",
+        "two": "several sequences",
+        "long": "24 frames, and the limit is 12",
+        "empty": "no pictures",
+        "gone": "does not exist",
+        "cut/1.png": "is a file",
+    }
+    (tmp_path / "m.csv").write_text("age,silhouettes\n" + "".join(f"5,{n}\n" for n in causes))
+    dataset = layouts.read(tmp_path / "m.csv", "manifest", Labels())
+    with pytest.raises(InputError) as error:
+        selection.select_labelled(dataset, ["gei"], ["gei"])
+    for line, (name, cause) in zip(str(error.value).split("\n")[1:], causes.items(), strict=True):
+        assert str(tmp_path / name) in line
+        assert cause in line
+
+
+def test_a_tree_gives_a_sample_for_each_sequence_and_each_gei(tmp_path, walkers):
+    write(tmp_path / "a/1"), write(tmp_path / "c", WALK & False)
+    geis = write(tmp_path / "b", WALK[:1], "0.png")
+    for file in sorted(walkers.glob("GEI/*"))[:3]:
+        shutil.copy(file, geis)
+    names = ["a/1", *(f"b/{file.name}" for file in sorted(geis.iterdir())), "c"]
+    assert [s.id for s in samples_from_inputs(["gei"], tmp_path)] == [
+        str(tmp_path / name) for name in names
+    ]
+    assert len(samples_from_inputs(["face"], tmp_path / "a")) == 12
+    assert len(samples_from_named(["gei"], {"gei": tmp_path / "a"})) == 12
+
+
+def test_a_model_answers_for_a_walk_as_for_its_gei(tiny_run, tmp_path):
+    model, folder = odr_jax.load(tiny_run), write(tmp_path / "walk")
+    features_of = model.features(EXPECTED)
+    for walk in (folder, str(tmp_path), WALK, [WALK * np.uint8(255)]):
+        np.testing.assert_array_equal(model.features(walk), features_of)
+    age = model.predict(EXPECTED).age
+    for walk in (folder, WALK, list(WALK), [Image.fromarray(frame) for frame in WALK]):
+        np.testing.assert_array_equal(model.predict(silhouettes=walk).age, age)
+    assert len(model.predict(np.stack([WALK, WALK]))) == 2
+    assert len(model.predict(np.stack([EXPECTED] * 3))) == 3
+
+
+def test_silhouettes_train_and_evaluate_as_their_geis_do(tiny, tmp_path, odr, read_rows):
+    for seed in range(8):
+        write(tmp_path / f"walks/{seed}", scene(seed))
+    assert odr("gei", tmp_path / "walks", f"--out={tmp_path / 'geis'}")[0] == 0
+    for column, cell in [("silhouettes", "walks\\{}"), ("gei", "geis/{}.png")]:
+        rows = [f"{n},{n},{8 + 9 * n},{'FM'[n % 2]},{cell.format(n)}\n" for n in range(8)]
+        (tmp_path / f"{column}.csv").write_text(f"id,subject,age,sex,{column}\n" + "".join(rows))
+    odr_jax.train(tiny(data__path=tmp_path / "silhouettes.csv"), tmp_path / "run")
+    tested = {r["id"]: r["predicted_age"] for r in read_rows(tmp_path / "run/predictions.csv")}
+    outputs = [
+        odr("predict", tmp_path / "run", tmp_path / f"{column}.csv")[1]
+        for column in ("silhouettes", "gei")
+    ]
+    assert outputs[0] == outputs[1]
+    assert tested.items() <= {tuple(line.split(",")[:2]) for line in outputs[0].split()}
+
+
+def test_the_command_does_every_good_sequence_and_names_the_others(tmp_path, odr, walkers):
+    data, out = tmp_path / "data", tmp_path / "data/geis"
+    write(data / "Zoë/00.1"), write(data / "taken"), write(data / "blank", WALK & False)
+    shutil.copytree(walkers / "GEI", data / "ready")
+    shutil.copy(walkers / "GEI/00000001.png", data / "figure.png")
+    users = pixels(write(out, WALK[:1], "taken.png", lambda mask: EXPECTED // 2) / "taken.png")
+    for _ in range(2):
+        status, output, message = odr("gei", data, f"--out={out}")
+        assert (status, output) == (1, f"Wrote 1 GEI to {out}.\n")
+        heading, blank, ready, taken = message.splitlines()
+        assert "3 of 4" in heading
+        assert f"{data / 'blank'}: No frame shows a walker" in blank
+        assert f"{data / 'ready'} holds GEIs or photos" in ready
+        assert f"{out / 'taken.png'} exists" in taken
+    np.testing.assert_array_equal(pixels(out / "Zoë/00.1.png"), EXPECTED)
+    np.testing.assert_array_equal(pixels(out / "taken.png"), users)
+
+
+def test_the_command_on_one_sequence(tmp_path, odr):
+    folder = write(tmp_path / "walk")
+    assert odr("gei", folder, f"--out={tmp_path}")[0] == 0
+    np.testing.assert_array_equal(pixels(tmp_path / "walk.png"), EXPECTED)
+    assert "holds frames" in odr("gei", folder, f"--out={folder}")[2]
+    assert "not a folder" in odr("gei", folder / "1.png", f"--out={tmp_path}")[2]
+
+
+def test_oulp_age_takes_a_folder_of_frames_in_place_of_a_gei(tmp_path, walkers):
+    data = shutil.copytree(walkers, tmp_path / "data")
+    (data / "GEI/00000001.png").unlink()
+    write(data / "GEI/00000001")
+    first, second, *_ = layouts.read(data, "oulp_age", Labels()).samples
+    assert first.inputs["gei"] == FrameFolder(data / "GEI/00000001")
+    assert second.inputs["gei"] == data / "GEI/00000003.png"
+
+
+def test_real_sequences_are_told_from_geis(real_data):
+    samples = samples_from_inputs(["gei"], real_data / "casia_a")
+    assert [s.id for s in samples] == sorted(map(str, real_data.glob("casia_a/*/*")))
