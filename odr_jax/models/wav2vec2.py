@@ -1,0 +1,118 @@
+"""The first layers of wav2vec 2.0 base (Baevski et al., 2020), on padded recordings."""
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, ArrayLike, Bool, Float, Integer
+
+from odr_jax.errors import InputError
+from odr_jax.models.transformer import FeedForward, SelfAttention, check_layers, gelu, layer_norm
+
+SAMPLE_RATE = 16_000
+SHORTEST = 400
+"""The samples that one frame sees. A frame starts every 320."""
+CONVOLUTIONS = ((10, 5), (3, 2), (3, 2), (3, 2), (3, 2), (2, 2), (2, 2))
+"""The size and the stride of each."""
+POSITION_TAPS, POSITION_GROUPS = 128, 16
+_EPSILON, _SAMPLE_EPSILON = 1e-5, 1e-7
+
+
+class Wav2Vec2Encoder(nn.Module):
+    """Hidden states of 16 kHz recordings, 50 frames a second.
+
+    Each recording is first brought to zero mean and unit variance, as in pretraining. Padding has
+    no effect on the result, so recordings of many lengths can share one compiled shape. Attention
+    takes memory as the square of that length: cut long recordings into pieces.
+
+    Attributes:
+        layers: The blocks, counted from 1, whose outputs are returned. No deeper block is run.
+        width: The size of a hidden state.
+        channels: The number of filters in each convolution of the waveform.
+    """
+
+    layers: tuple[int, ...] = (1, 3)
+    width: int = 768
+    channels: int = 512
+
+    @nn.compact
+    def __call__(
+        self, samples: Float[ArrayLike, "..."], lengths: Integer[ArrayLike, "..."] | None = None
+    ) -> tuple[Float[Array, "layers n frames width"], Bool[Array, "n frames"]]:
+        """The states, zero in the padding, and which frames are real.
+
+        `samples` has the shape [n, time], and `lengths` counts the real samples of each row.
+        """
+        check_layers(self.layers)
+        samples = jnp.asarray(samples)
+        if samples.ndim != 2 or samples.shape[1] < SHORTEST:
+            raise InputError(
+                f"Recordings must have the shape [n, at least {SHORTEST} samples], not "
+                f"{list(samples.shape)}. Pad them, and add an axis of length 1 for a single one."
+            )
+        if lengths is None:
+            lengths = jnp.full(len(samples), samples.shape[1])
+        frames, mask = self._frames(samples[..., None], jnp.asarray(lengths))
+        states = [self._embed(frames, mask)]
+        for number in range(1, max(self.layers) + 1):
+            states.append(_Block(name=f"block{number}")(states[-1], mask))
+        chosen = jnp.stack([states[layer] for layer in self.layers])
+        return jnp.where(mask[None, ..., None], chosen, 0), mask
+
+    @nn.nowrap
+    def _frames(
+        self, signal: Float[Array, "n time 1"], lengths: Integer[Array, " n"]
+    ) -> tuple[Float[Array, "n frames channels"], Bool[Array, "n frames"]]:
+        signal = _standardise(signal, _real(signal, lengths), _SAMPLE_EPSILON)
+        for number, (size, stride) in enumerate(CONVOLUTIONS, start=1):
+            name = f"conv{number}"
+            signal = nn.Conv(self.channels, size, stride, "VALID", use_bias=False, name=name)(
+                signal
+            )
+            lengths = (lengths - size) // stride + 1
+            if number == 1:
+                scale = self.param("conv1_scale", nn.initializers.ones, (self.channels,))
+                bias = self.param("conv1_bias", nn.initializers.zeros, (self.channels,))
+                signal = _standardise(signal, _real(signal, lengths), _EPSILON)
+                signal = signal * scale[None, None] + bias[None, None]
+            signal = gelu(signal)
+        return signal, _real(signal, lengths)
+
+    @nn.nowrap
+    def _embed(
+        self, frames: Float[Array, "n frames channels"], mask: Bool[Array, "n frames"]
+    ) -> Float[Array, "n frames width"]:
+        frames = layer_norm(_EPSILON, "frame_norm")(frames)
+        tokens = jnp.where(mask[..., None], nn.Dense(self.width, name="projection")(frames), 0)
+        positions = nn.Conv(
+            self.width,
+            POSITION_TAPS,
+            padding=[(POSITION_TAPS // 2, POSITION_TAPS // 2 - 1)],
+            feature_group_count=POSITION_GROUPS,
+            name="positions",
+        )(tokens)
+        return layer_norm(_EPSILON, "norm")(tokens + gelu(positions))
+
+
+class _Block(nn.Module):
+    @nn.compact
+    def __call__(
+        self, tokens: Float[Array, "n t width"], mask: Bool[Array, "n t"]
+    ) -> Float[Array, "n t width"]:
+        tokens += SelfAttention(name="attention")(tokens, mask)
+        tokens = layer_norm(_EPSILON, "attention_norm")(tokens)
+        tokens += FeedForward(name="feed_forward")(tokens)
+        return layer_norm(_EPSILON, "feed_forward_norm")(tokens)
+
+
+def _real(signal: Float[Array, "n t c"], lengths: Integer[Array, " n"]) -> Bool[Array, "n t"]:
+    return jnp.arange(signal.shape[1])[None] < lengths[:, None]
+
+
+def _standardise(
+    signal: Float[Array, "n t c"], real: Bool[Array, "n t"], epsilon: float
+) -> Float[Array, "n t c"]:
+    """Each channel with zero mean and unit variance over its real steps, and zero elsewhere."""
+    real = real[..., None]
+    count = jnp.maximum(real.sum(axis=1, keepdims=True), 1)
+    signal = jnp.where(real, signal, 0)
+    centred = jnp.where(real, signal - signal.sum(axis=1, keepdims=True) / count, 0)
+    return centred / jnp.sqrt((centred**2).sum(axis=1, keepdims=True) / count + epsilon)
