@@ -2,14 +2,15 @@
 
 import jax.numpy as jnp
 from flax import linen as nn
+from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Integer
 
 from odr_jax.errors import InputError
 from odr_jax.models.transformer import FeedForward, SelfAttention, check_layers, gelu, layer_norm
 
 SAMPLE_RATE = 16_000
-SHORTEST = 400
-"""The samples that one frame sees. A frame starts every 320."""
+SHORTEST, HOP = 400, 320
+"""The samples that one frame sees, and those from its start to the next frame's."""
 CONVOLUTIONS = ((10, 5), (3, 2), (3, 2), (3, 2), (3, 2), (2, 2), (2, 2))
 """The size and the stride of each."""
 POSITION_TAPS, POSITION_GROUPS = 128, 16
@@ -61,20 +62,19 @@ class Wav2Vec2Encoder(nn.Module):
     def _frames(
         self, signal: Float[Array, "n time 1"], lengths: Integer[Array, " n"]
     ) -> tuple[Float[Array, "n frames channels"], Bool[Array, "n frames"]]:
-        signal = _standardise(signal, _real(signal, lengths), _SAMPLE_EPSILON)
+        signal = _standardise(signal, _real(signal, lengths, 1, 1), _SAMPLE_EPSILON)
         for number, (size, stride) in enumerate(CONVOLUTIONS, start=1):
             name = f"conv{number}"
             signal = nn.Conv(self.channels, size, stride, "VALID", use_bias=False, name=name)(
                 signal
             )
-            lengths = (lengths - size) // stride + 1
             if number == 1:
                 scale = self.param("conv1_scale", nn.initializers.ones, (self.channels,))
                 bias = self.param("conv1_bias", nn.initializers.zeros, (self.channels,))
-                signal = _standardise(signal, _real(signal, lengths), _EPSILON)
+                signal = _standardise(signal, _real(signal, lengths, size, stride), _EPSILON)
                 signal = signal * scale[None, None] + bias[None, None]
             signal = gelu(signal)
-        return signal, _real(signal, lengths)
+        return signal, _real(signal, lengths, SHORTEST, HOP)
 
     @nn.nowrap
     def _embed(
@@ -82,14 +82,30 @@ class Wav2Vec2Encoder(nn.Module):
     ) -> Float[Array, "n frames width"]:
         frames = layer_norm(_EPSILON, "frame_norm")(frames)
         tokens = jnp.where(mask[..., None], nn.Dense(self.width, name="projection")(frames), 0)
-        positions = nn.Conv(
-            self.width,
-            POSITION_TAPS,
-            padding=[(POSITION_TAPS // 2, POSITION_TAPS // 2 - 1)],
-            feature_group_count=POSITION_GROUPS,
-            name="positions",
-        )(tokens)
-        return layer_norm(_EPSILON, "norm")(tokens + gelu(positions))
+        return layer_norm(_EPSILON, "norm")(tokens + gelu(_Positions(name="positions")(tokens)))
+
+
+class _Positions(nn.Module):
+    """A grouped convolution, one group at a time: which a CPU runs faster than XLA's own form."""
+
+    @nn.compact
+    def __call__(self, tokens: Float[Array, "n t width"]) -> Float[Array, "n t width"]:
+        width = tokens.shape[-1]
+        shape = (POSITION_TAPS, width // POSITION_GROUPS, width)
+        kernel = self.param("kernel", nn.initializers.lecun_uniform(), shape)
+        bias = self.param("bias", nn.initializers.zeros, (width,))
+        margins = [(POSITION_TAPS // 2, POSITION_TAPS // 2 - 1)]
+
+        def convolve(group: list[Array]) -> Array:
+            layout = ("NWC", "WIO", "NWC")
+            return lax.conv_general_dilated(*group, (1,), margins, dimension_numbers=layout)
+
+        groups = [
+            jnp.moveaxis(x.reshape(*x.shape[:2], POSITION_GROUPS, -1), 2, 0)
+            for x in (tokens, kernel)
+        ]
+        outputs = jnp.moveaxis(lax.map(convolve, groups), 0, 2)
+        return outputs.reshape(tokens.shape) + bias[None, None]
 
 
 class _Block(nn.Module):
@@ -103,8 +119,11 @@ class _Block(nn.Module):
         return layer_norm(_EPSILON, "feed_forward_norm")(tokens)
 
 
-def _real(signal: Float[Array, "n t c"], lengths: Integer[Array, " n"]) -> Bool[Array, "n t"]:
-    return jnp.arange(signal.shape[1])[None] < lengths[:, None]
+def _real(
+    signal: Float[Array, "n t c"], lengths: Integer[Array, " n"], size: int, stride: int
+) -> Bool[Array, "n t"]:
+    """Whether each step's window of samples ends within the recording."""
+    return jnp.arange(signal.shape[1])[None] * stride + size <= lengths[:, None]
 
 
 def _standardise(
