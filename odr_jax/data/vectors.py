@@ -14,7 +14,7 @@ from odr_jax.data.audio import read_audio
 from odr_jax.data.decoding import decode
 from odr_jax.data.descriptors import Descriptor, papers_descriptor
 from odr_jax.data.digests import combined_digest, digest, picture_key
-from odr_jax.data.image_format import Crops, ImageFormat
+from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE, GEI, SPEECH, Sample, Sound
 from odr_jax.data.screening import screen_picture, screen_sound
 from odr_jax.errors import InputError
@@ -80,8 +80,8 @@ class Extractor:
     """By default the PARAFAC2 paper's for the modality."""
     mirror: bool = False
     """Whether a face's vector is averaged with its mirror image's."""
-    crops: Crops | None = None
-    """How the training faces were cropped, if they came aligned."""
+    learnt: ImageFormat | None = None
+    """The descriptor's format, with the framing of the training pictures."""
 
     def __call__(self, samples: Sequence[Sample]) -> Extracted:
         """For samples that all have the modality."""
@@ -98,8 +98,7 @@ class Extractor:
 
     @functools.cached_property
     def image(self) -> ImageFormat | None:
-        image = self.describe.image
-        return dataclasses.replace(image, crops=self.crops) if image and self.crops else image
+        return self.learnt or self.describe.image
 
     def key(self, sample: Sample) -> str:
         """A digest of all that decides a sample's vector."""
@@ -149,8 +148,6 @@ def extract_all(
     vectors, faceless = {}, np.zeros(len(samples), bool)
     problems: dict[int, str] = {}
     for name, extractor in extractors.items():
-        if isinstance(extractor, functools.partial):  # TEMPORARY
-            extractor, run = extractor.args[0], extractor.func
         vectors[name] = np.zeros((len(samples), extractor.describe.length), np.float32)
         if places := [p for p, sample in enumerate(samples) if extractor.modality in sample.inputs]:
             found = run(extractor, [samples[place] for place in places])

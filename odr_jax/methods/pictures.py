@@ -1,14 +1,14 @@
 """What the methods that take pixels share: the pictures' format, and how inputs are screened."""
 
-import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from odr_jax.data.crops import learn_format
 from odr_jax.data.decoding import Decoded, decode
-from odr_jax.data.image_format import Crops, ImageFormat
+from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE, GEI, SPEECH, Sample
 from odr_jax.data.screening import looks_like_gei, screen_picture
 from odr_jax.errors import InputError
@@ -37,22 +37,21 @@ def picture_format(config: Any, modalities: Sequence[str]) -> ImageFormat:
 
 
 def format_from_json(fields: dict[str, Any]) -> ImageFormat:
-    return ImageFormat(**fields | {"crops": fields["crops"] and Crops(*fields["crops"])})
+    return ImageFormat(**fields)
 
 
 def inspect(
     image: ImageFormat, samples: Sequence[Sample], pictures: Any, train: Rows
 ) -> tuple[ImageFormat, bool]:
-    """The format with the training photos' framing, and whether the pictures are all walkers."""
-    inspected = train[:: -(-len(train) // _PICTURES_INSPECTED)]
-    if image.modality == GEI:
-        return image, bool(np.mean(list(map(looks_like_gei, pictures[inspected]))) > 0.98)
-    if image.alignment != "none":
-        return image, False
-    from odr_jax.data.crops import learn_crops  # brings JAX, which prediction may not need
+    """The format with the training pictures' framing, and whether they are all walkers."""
+    rows = inspected(train)
+    walkers = image.modality == GEI and np.mean(list(map(looks_like_gei, pictures[rows]))) > 0.98
+    return learn_format([samples[row] for row in rows], image), bool(walkers)
 
-    crops = learn_crops([samples[row] for row in inspected], image)
-    return dataclasses.replace(image, crops=crops), False
+
+def inspected(rows: Rows) -> Rows:
+    """Enough of the rows to learn their framing from."""
+    return rows[:: -(-len(rows) // _PICTURES_INSPECTED)]
 
 
 def decoded(

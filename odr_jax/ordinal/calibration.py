@@ -1,7 +1,6 @@
 """From a method's "older than?" scores to probabilities of each year that can be believed."""
 
 import dataclasses
-from typing import Self
 
 import numpy as np
 from jaxtyping import Float
@@ -51,7 +50,7 @@ class Recalibration:
         scores: Float[np.ndarray, "n 125"],
         estimates: Float[np.ndarray, " n"],
         ages: Float[np.ndarray, " n"],
-    ) -> Self:
+    ) -> "Recalibration":
         """From answers for people whom the method was not fitted on."""
         from scipy.optimize import minimize  # prediction does without SciPy
 

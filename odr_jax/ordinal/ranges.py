@@ -7,7 +7,6 @@ if held-apart people of about that age were often missed by as much.
 
 import dataclasses
 import math
-from typing import Self
 
 import numpy as np
 from jaxtyping import Float
@@ -36,7 +35,7 @@ class Ranges:
         estimates: Float[np.ndarray, " n"],
         ages: Float[np.ndarray, " n"],
         coverage: float,
-    ) -> Self:
+    ) -> "Ranges":
         """From answers for people whom the method was not fitted on."""
         errors = _errors(distributions, estimates)
         own = _at(errors, ages)

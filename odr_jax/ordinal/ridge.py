@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 import scipy.linalg
@@ -26,7 +25,7 @@ class Spectrum:
     """What the squared lengths were divided by."""
 
     @classmethod
-    def of_gram(cls, gram: Float[np.ndarray, "n n"]) -> Self:
+    def of_gram(cls, gram: Float[np.ndarray, "n n"]) -> "Spectrum":
         """From the samples' inner products. The matrix is overwritten."""
         gram -= gram.mean(axis=0, dtype=float)[None]
         gram -= gram.mean(axis=1, dtype=float)[:, None]
@@ -34,14 +33,14 @@ class Spectrum:
         return cls._scaled(basis, powers)
 
     @classmethod
-    def of_features(cls, features: Float[np.ndarray, "n d"]) -> Self:
+    def of_features(cls, features: Float[np.ndarray, "n d"]) -> "Spectrum":
         """In time and memory that are linear in the samples."""
         centred = features - features.mean(axis=0, dtype=float).astype(features.dtype)
         powers, directions = principal(centred.T @ centred)
         return cls._scaled(centred @ (directions / np.sqrt(powers)), powers)
 
     @classmethod
-    def _scaled(cls, basis: np.ndarray, powers: np.ndarray) -> Self:
+    def _scaled(cls, basis: np.ndarray, powers: np.ndarray) -> "Spectrum":
         variance = float(powers.sum() / len(basis)) or 1.0
         return cls(basis, powers / variance, variance)
 

@@ -7,7 +7,6 @@ from typing import Any
 from odr_jax.custom import require_recorded
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.methods.network.parts import build_module, build_objective
-from odr_jax.methods.pictures import format_from_json
 from odr_jax.ordinal import RankScale
 from odr_jax.training.estimator import Estimator
 
@@ -30,7 +29,7 @@ class Blueprint:
         own = {field.name for field in dataclasses.fields(cls)}
         fields = {name: fields[name] for name in own & fields.keys()}
         fields["scale"] = RankScale(**fields["scale"])
-        fields["image"] = format_from_json(fields["image"])
+        fields["image"] = ImageFormat(**fields["image"])
         return cls(**fields)
 
     @property

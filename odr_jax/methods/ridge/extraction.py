@@ -8,7 +8,7 @@ import numpy as np
 
 from odr_jax.catalogue import ENCODERS, FEATURES
 from odr_jax.data.descriptors import CompressedBif, Descriptor
-from odr_jax.data.image_format import Crops
+from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE
 from odr_jax.data.vectors import Extractor, Noise
 from odr_jax.methods import trees
@@ -22,7 +22,8 @@ class Extraction:
     """Each one's parameters."""
     digests: dict[str, str]
     """Of the files that those came from."""
-    crops: Crops | None = None
+    images: dict[str, ImageFormat] = dataclasses.field(default_factory=dict)
+    """For each kind of features, how pictures are made to look like the training ones."""
     _descriptors: dict[str, Descriptor | None] = dataclasses.field(default_factory=dict)
 
     def extractors(
@@ -38,20 +39,21 @@ class Extraction:
                 screened,
                 self._descriptors[name],
                 self.mirror,
-                self.crops if FEATURES[name] == FACE else None,
+                self.images.get(name),
             )
             for name in names
         }
 
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        fields = {name: getattr(self, name) for name in ("alignment", "mirror", "digests", "crops")}
+        fields = {name: getattr(self, name) for name in ("alignment", "mirror", "digests")}
+        fields["images"] = {name: dataclasses.asdict(x) for name, x in self.images.items()}
         return fields, trees.to_arrays({"encoders": self.encoders})
 
     @classmethod
     def restore(cls, fields: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        encoders, crops = trees.from_arrays(arrays).get("encoders", {}), fields["crops"]
-        settings = fields["alignment"], fields["mirror"]
-        return cls(*settings, encoders, fields["digests"], crops and Crops(*crops))
+        encoders = trees.from_arrays(arrays).get("encoders", {})
+        images = {name: ImageFormat(**image) for name, image in fields["images"].items()}
+        return cls(fields["alignment"], fields["mirror"], encoders, fields["digests"], images)
 
     def _descriptor(self, name: str) -> Descriptor | None:
         if name not in ENCODERS:

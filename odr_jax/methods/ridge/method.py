@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from odr_jax.catalogue import ENCODERS, FEATURES
-from odr_jax.data.crops import learn_crops
-from odr_jax.data.image_format import Crops, ImageFormat
-from odr_jax.data.samples import FACE, Sample, ages_of, males_of
+from odr_jax.data.crops import learn_format
+from odr_jax.data.samples import Sample, ages_of, males_of
 from odr_jax.data.vector_cache import cached_vectors
 from odr_jax.data.vectors import Noise, extract_all
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.evaluation.protocols import linked_groups
 from odr_jax.methods.interface import Fitted, Method, Rows, subsets
+from odr_jax.methods.pictures import inspected
 from odr_jax.methods.ridge import fusion
 from odr_jax.methods.ridge.extraction import Extraction
 from odr_jax.methods.ridge.model import Blend, RidgeModel, subset_name
@@ -55,9 +55,13 @@ class RidgeMethod(Method[Described]):
         extractors = extraction.extractors(self._kinds, self._noise)
         vectors, self.faceless, problems = extract_all(samples, extractors, cached_vectors)
         raise_if_any(list(problems.values()))
-        extraction.crops = self._crops(samples, [e.image for e in extractors.values()])
+        features = {name: Features(x) for name, x in vectors.items()}
+        for name, extractor in extractors.items():
+            if extractor.image:  # this frames only new pictures, so no test figure depends on it
+                rows = inspected(np.flatnonzero(features[name].present))
+                extraction.images[name] = learn_format([samples[r] for r in rows], extractor.image)
         labels = Labels(ages_of(samples), males_of(samples), linked_groups(samples))
-        return Described({name: Features(x) for name, x in vectors.items()}, labels, extraction)
+        return Described(features, labels, extraction)
 
     def check(self, prepared: Described, train: Rows, validation: Rows) -> None:
         rows = np.union1d(train, validation)
@@ -116,12 +120,6 @@ class RidgeMethod(Method[Described]):
         calibration = Calibration.fit(raw, ages, self.config.range.coverage)
         error = float(np.abs(raw.age - ages).mean()) if len(ages) else None
         return dataclasses.replace(blend, calibration=calibration), error
-
-    def _crops(self, samples: Sequence[Sample], images: list[ImageFormat | None]) -> Crops | None:
-        faces = [image for image in images if image and image.modality == FACE]
-        if not faces or self.config.data.alignment != "none":
-            return None
-        return learn_crops([sample for sample in samples if FACE in sample.inputs], faces[0])
 
     @functools.cached_property
     def _digests(self) -> dict[str, str]:

@@ -1,0 +1,102 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+
+import odr_jax
+from odr_jax.methods.ridge import fusion as fusing
+from odr_jax.methods.ridge import solving
+from odr_jax.ordinal import RankScale
+
+
+@pytest.fixture(scope="module")
+def ridge_run(fusion, tmp_path_factory):
+    return odr_jax.train(fusion(method="ridge"), tmp_path_factory.mktemp("runs") / "ridge")
+
+
+def test_it_learns_from_any_subset_of_the_modalities(ridge_run, people, read_rows):
+    assert ridge_run.metrics["mae"] < ridge_run.metrics["baseline_mae"] / 3
+    assert ridge_run.metrics["gender_accuracy"] == 1
+    assert set(ridge_run.metrics["fusion"]) == {"face", "speech", "face+speech"}
+    model, rows = odr_jax.load(ridge_run.folder), read_rows(people)[:6]
+    faces, voices = ([people.parent / row[name] for row in rows] for name in ("face", "speech"))
+    mixed = model.predict(face=[None, *faces[1:]], speech=[voices[0], None, *voices[2:]])
+    np.testing.assert_allclose(mixed.age, [float(row["age"]) for row in rows], atol=5)
+    for place, alone in enumerate([model.predict(voices[0]), model.predict(faces[1])]):
+        np.testing.assert_allclose(mixed.distribution[place], alone.distribution[0], atol=1e-4)
+
+
+def test_predict_gives_ranges_and_probabilities(ridge_run, people, odr, tmp_path):
+    out = tmp_path / "ages.csv"
+    for flags in (["--over=18", "--over=40"], ["--over=18"]):  # the second replaces the first
+        assert odr("predict", ridge_run.folder, people, f"--out={out}", *flags)[0] == 0
+    for row in csv.DictReader(out.open()):
+        low, age, high = (float(row[name]) for name in ("age_low", "predicted_age", "age_high"))
+        assert low <= age <= high
+        assert (float(row["probability_over_18"]) > 0.5) == (age >= 18)
+
+
+def test_a_model_without_calibration_gives_no_probability(fusion_run, people, odr):
+    status, output, messages = odr("predict", fusion_run, people, "--over=18")
+    assert (status, output) == (1, "")
+    assert "no calibrated probabilities" in messages
+
+
+def test_a_test_subjects_labels_never_reach_their_own_answers(fusion, people, tmp_path, read_rows):
+    folder = shutil.copytree(people.parent, tmp_path / "people")
+    lines = people.read_text().splitlines()
+    answers = []
+    for age in (12, 99):
+        rows = [line.split(",") for line in lines[1:]]
+        marked = [[*r[:2], str(age), *r[3:], "test"] if r[1] == "p0" else [*r, ""] for r in rows]
+        (folder / "people.csv").write_text("\n".join([f"{lines[0]},split", *map(",".join, marked)]))
+        config = fusion(method="ridge", data__path=folder / "people.csv", protocol__name="hold_out")
+        rows = read_rows(odr_jax.train(config, tmp_path / str(age)).folder / "predictions.csv")
+        answers.append([(row["predicted_age"], row["age_low"], row["age_high"]) for row in rows])
+    assert answers[0] == answers[1]
+
+
+def test_fusion_shares_by_hand():
+    random = np.random.default_rng(0)
+    truth, noise = random.random((5000, 2)), random.normal(size=(3, 5000, 2))
+    scores = truth + noise * np.array([1, 2, 0])[:, None, None]
+    scores[2] = scores[1] + noise[1]  # the second, only worse
+    np.testing.assert_allclose(fusing.shares(scores, truth), [0.8, 0.2, 0], atol=0.02)
+
+
+def test_the_form_for_many_samples_agrees_with_the_gram_form(monkeypatch):
+    random = np.random.default_rng(0)
+    hidden = random.normal(size=(200, 20))
+    vectors = (1 + hidden @ random.normal(size=(20, 300))).astype("f4")
+    males = np.where(np.arange(200) % 3, np.nan, hidden[:, 1] > -0.5)
+    labels = solving.Labels(30 + 5 * hidden[:, 0].round(1), males, np.arange(200) // 2)
+    problem = np.arange(150), labels, RankScale.from_ages(labels.ages)
+    exact = solving.Features(vectors).solve(*problem)
+    monkeypatch.setattr(solving, "MOST_FOR_GRAM", 100)
+    monkeypatch.setattr(solving, "LANDMARKS", 40)
+    features = solving.Features(vectors)
+    projected = features.solve(*problem)
+    assert "_gram" not in vars(features)
+    outputs = [vectors[150:] @ x.weights + x.bias for x in (exact, projected)]
+    np.testing.assert_allclose(*outputs, atol=1e-3)
+    assert np.mean((outputs[0][:, -1] > 0) == (hidden[150:, 1] > -0.5)) > 0.7  # a third labelled
+
+
+def test_missing_weights_are_named_before_any_work(fusion, tmp_path):
+    config = fusion(method="ridge", ridge__features="dinov2", weights__dinov2=tmp_path)
+    with pytest.raises(odr_jax.InputError, match=r"Download https://.*model\.safetensors"):
+        odr_jax.train(config, tmp_path / "run")
+
+
+def test_real_faces_through_dinov2(real_data, tmp_path, read_rows):
+    (tmp_path / "faces").mkdir()
+    for photo in sorted((real_data / "utkface").rglob("*.jpg"))[::160]:
+        shutil.copy(photo, tmp_path / "faces")
+    config = odr_jax.config("utkface_best")
+    config.data.path, config.protocol.test_fraction = tmp_path / "faces", 0.3
+    results = odr_jax.train(config, tmp_path / "run")
+    assert results.metrics["mae"] < 0.75 * results.metrics["baseline_mae"]
+    rows = read_rows(results.folder / "predictions.csv")[:3]
+    answers = odr_jax.load(results.folder).predict([tmp_path / "faces" / r["id"] for r in rows])
+    assert answers.age.tolist() == [float(row["predicted_age"]) for row in rows]
