@@ -81,7 +81,9 @@ def _check(config: ConfigDict, points: Sequence[Mapping[str, Any]], folder: Path
     for point in points:
         variant = changed(config, {**point, SWEPT: None})
         require_runnable(variant)
-        if len(points) > 1 and not variant.protocol.validation_fraction:
+        # The ridge holds each person out in turn, so it needs no such part.
+        validated = variant.protocol.validation_fraction or variant.method == "ridge"
+        if len(points) > 1 and not validated:
             raise InputError(
                 "A sweep is ranked on validation subjects, and this config holds none out. "
                 "Set --config.protocol.validation_fraction=0.1."

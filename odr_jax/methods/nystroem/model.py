@@ -11,7 +11,7 @@ from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import Sample
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.methods.interface import Answered, Model
-from odr_jax.methods.pictures import decoded, format_from_json
+from odr_jax.methods.pictures import decoded
 
 CHUNK = 256
 
@@ -72,7 +72,7 @@ class NystroemModel(Model):
     @classmethod
     def restore(cls, fields: dict[str, Any], arrays: dict[str, Any], **custom: Any) -> Self:
         return cls(
-            format_from_json(fields["image"]),
+            ImageFormat(**fields["image"]),
             fields["expects_gei"],
             fields["age_range"],
             Reduction(*(arrays[name] for name in Reduction._fields)),
