@@ -2,10 +2,10 @@
 
 import jax.numpy as jnp
 from flax import linen as nn
-from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Integer
 
 from odr_jax.errors import InputError
+from odr_jax.models.time_convolutions import grouped, strided
 from odr_jax.models.transformer import FeedForward, SelfAttention, check_layers, gelu, layer_norm
 
 SAMPLE_RATE = 16_000
@@ -64,10 +64,9 @@ class Wav2Vec2Encoder(nn.Module):
     ) -> tuple[Float[Array, "n frames channels"], Bool[Array, "n frames"]]:
         signal = _standardise(signal, _real(signal, lengths, 1, 1), _SAMPLE_EPSILON)
         for number, (size, stride) in enumerate(CONVOLUTIONS, start=1):
-            name = f"conv{number}"
-            signal = nn.Conv(self.channels, size, stride, "VALID", use_bias=False, name=name)(
-                signal
-            )
+            shape = (size, signal.shape[2], self.channels)
+            kernel = self.param(f"conv{number}", nn.initializers.he_uniform(), shape)
+            signal = strided(signal, kernel, stride)
             if number == 1:
                 scale = self.param("conv1_scale", nn.initializers.ones, (self.channels,))
                 bias = self.param("conv1_bias", nn.initializers.zeros, (self.channels,))
@@ -82,30 +81,11 @@ class Wav2Vec2Encoder(nn.Module):
     ) -> Float[Array, "n frames width"]:
         frames = layer_norm(_EPSILON, "frame_norm")(frames)
         tokens = jnp.where(mask[..., None], nn.Dense(self.width, name="projection")(frames), 0)
-        return layer_norm(_EPSILON, "norm")(tokens + gelu(_Positions(name="positions")(tokens)))
-
-
-class _Positions(nn.Module):
-    """A grouped convolution, one group at a time: which a CPU runs faster than XLA's own form."""
-
-    @nn.compact
-    def __call__(self, tokens: Float[Array, "n t width"]) -> Float[Array, "n t width"]:
-        width = tokens.shape[-1]
-        shape = (POSITION_TAPS, width // POSITION_GROUPS, width)
-        kernel = self.param("kernel", nn.initializers.lecun_uniform(), shape)
-        bias = self.param("bias", nn.initializers.zeros, (width,))
-        margins = [(POSITION_TAPS // 2, POSITION_TAPS // 2 - 1)]
-
-        def convolve(group: list[Array]) -> Array:
-            layout = ("NWC", "WIO", "NWC")
-            return lax.conv_general_dilated(*group, (1,), margins, dimension_numbers=layout)
-
-        groups = [
-            jnp.moveaxis(x.reshape(*x.shape[:2], POSITION_GROUPS, -1), 2, 0)
-            for x in (tokens, kernel)
-        ]
-        outputs = jnp.moveaxis(lax.map(convolve, groups), 0, 2)
-        return outputs.reshape(tokens.shape) + bias[None, None]
+        shape = (self.width, POSITION_TAPS, self.width // POSITION_GROUPS)
+        kernel = self.param("positions", nn.initializers.lecun_uniform((1, 2), 0), shape)
+        bias = self.param("positions_bias", nn.initializers.zeros, (self.width,))
+        positions = gelu(grouped(tokens, kernel) + bias[None, None])
+        return layer_norm(_EPSILON, "norm")(tokens + positions)
 
 
 class _Block(nn.Module):

@@ -83,13 +83,13 @@ def _wav2vec2(file: Tensors, depth: int | None) -> Params:
     tree = {f"conv1_{name}": values for name, values in first_norm.items()} | {
         "frame_norm": file.norm("feature_projection.layer_norm", channels),
         "projection": file.dense("feature_projection.projection", width, channels),
-        "positions": _positions(file, "encoder.pos_conv_embed.conv", width),
+        **_positions(file, "encoder.pos_conv_embed.conv", width),
         "norm": file.norm("encoder.layer_norm", width),
     }
     for number, (size, _) in enumerate(wav2vec2.CONVOLUTIONS):
         name = f"feature_extractor.conv_layers.{number}.conv.weight"
         weight = file.read(name, channels, channels if number else 1, size)
-        tree[f"conv{number + 1}"] = {"kernel": channels_last(weight)}
+        tree[f"conv{number + 1}"] = channels_last(weight)
     for number in range(depth or file.count("encoder.layers.{}.layer_norm.weight")):
         at = f"encoder.layers.{number}"
         qkv = [f"{at}.attention.{part}_proj" for part in "qkv"]
@@ -123,7 +123,8 @@ def _positions(file: Tensors, name: str, width: int) -> Params:
     length = file.read(f"{name}.{parts[0]}", 1, 1, taps)
     direction = file.read(f"{name}.{parts[1]}", width, width // groups, taps)
     norm = np.sqrt(np.square(direction).sum(axis=(0, 1), dtype=float)).astype(np.float32)
-    return {"kernel": channels_last(direction * (length / norm)), **file.bias(name, width)}
+    kernel = np.ascontiguousarray((direction * (length / norm)).swapaxes(1, 2))
+    return {"positions": kernel, "positions_bias": file.read(f"{name}.bias", width)}
 
 
 _TREES: dict[str, Callable[[Tensors, int | None], Params]] = {
