@@ -13,6 +13,7 @@ VARIANTS = {
     "parafac2": {},
     "parafac2-regression": {"svm__years": "regression"},
     "svm": {"method": "svm"},
+    "ridge": {"method": "ridge"},
     "svr": {"method": "svr", **KERNEL},
     "gpr": {"method": "gpr", **KERNEL},
     "random": {"method": "random"},
