@@ -36,10 +36,6 @@ def picture_format(config: Any, modalities: Sequence[str]) -> ImageFormat:
     return ImageFormat(FACE, height, width, 3, config.data.alignment)
 
 
-def format_from_json(fields: dict[str, Any]) -> ImageFormat:
-    return ImageFormat(**fields)
-
-
 def inspect(
     image: ImageFormat, samples: Sequence[Sample], pictures: Any, train: Rows
 ) -> tuple[ImageFormat, bool]:

@@ -1,6 +1,7 @@
 """From a method's "older than?" scores to probabilities of each year that can be believed."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -42,7 +43,7 @@ class Recalibration:
     No weight is negative, so the probabilities still fall with age.
     """
 
-    weights: tuple[float, ...]
+    weights: Sequence[float]
 
     @classmethod
     def fit(
@@ -64,7 +65,7 @@ class Recalibration:
             return value, margins @ (right - 1) / len(signs) + 2 * _RIDGE * weights
 
         found = minimize(loss, np.full(3, 0.5), jac=True, bounds=[(0, None)] * 3, tol=1e-5)
-        return cls(tuple(found.x.tolist()))
+        return cls(found.x.tolist())
 
     def __call__(
         self, scores: Float[np.ndarray, "n 125"], estimates: Float[np.ndarray, " n"]

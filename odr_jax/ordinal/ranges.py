@@ -7,6 +7,7 @@ if held-apart people of about that age were often missed by as much.
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -25,7 +26,7 @@ def fewest_samples(coverage: float) -> int:
 
 @dataclasses.dataclass(frozen=True)
 class Ranges:
-    allowances: tuple[float, ...]
+    allowances: Sequence[float]
     """For each whole year of true age, the largest error in units of doubt."""
 
     @classmethod
@@ -42,7 +43,7 @@ class Ranges:
         shape = _smoothed(np.array([_quantile(own[_alike(ages, y)], coverage) for y in YEARS]))
         # Split conformal prediction: one factor on that shape gives the coverage overall.
         needed = _at(_filled(errors / shape, estimates), ages)
-        return cls(tuple((shape * _quantile(needed, coverage) * (1 + 1e-6)).tolist()))
+        return cls((shape * _quantile(needed, coverage) * (1 + 1e-6)).tolist())
 
     def __call__(
         self, distributions: Float[np.ndarray, "n 126"], estimates: Float[np.ndarray, " n"]
