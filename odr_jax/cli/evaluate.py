@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--views",
         metavar="ANGLES",
         type=lambda text: [whole_number(angle.strip(), 0, 360) for angle in text.split(",")],
-        help="of OU-MVLP, such as 75,90",
+        help="of OU-MVLP, such as 75,90 (default: the run's)",
     )
     parser.add_argument(
         "--all-rows", action="store_true", help="score every row, even if some are marked as test"

@@ -16,7 +16,7 @@ from odr_jax.experiments.results import FIGURES, Results, write_results
 from odr_jax.experiments.run_folder import METRICS, RECORD, RESULTS, SPLIT, RunFolder
 from odr_jax.experiments.split_file import count_seen
 from odr_jax.methods import saving
-from odr_jax.storage import read_json
+from odr_jax.storage import read_json, read_versioned
 
 _MARK = "evaluated_run"  # the key by which metrics.json is known to be an evaluation's
 
@@ -39,8 +39,8 @@ def evaluate(
     """Writes metrics.json, predictions.csv and report.html for a run's model on other data.
 
     `data` is a manifest, or a folder in `layout`, which defaults to the run's. If it marks a
-    test part, only that is scored, unless `all_rows` is set. `views` are OU-MVLP's angles.
-    `group_by`, `faces` and `threshold` do what the config's `report` fields do.
+    test part, only that is scored, unless `all_rows` is set. `views`, for OU-MVLP, default to the
+    run's. `group_by`, `faces` and `threshold` do what the config's `report` fields do.
     """
     if threshold not in range(1, OLDEST_AGE + 1):
         raise InputError(
@@ -51,7 +51,10 @@ def evaluate(
     _require_free(folder)
     model = saving.load_model(source.model_folder(), module, objective)
 
-    dataset = layouts.read(Path(data), layout or card.layout, Labels(gender_codes), views)
+    layout = layout or card.layout
+    if not views and layout == "ou_mvlp" and Path(data).expanduser().is_dir():
+        views = _trained_views(source.path / RECORD)
+    dataset = layouts.read(Path(data), layout, Labels(gender_codes), views)
     if not all_rows and any(sample.split == TEST for sample in dataset.samples):
         dataset.keep(lambda sample: sample.split == TEST, otherwise="not in the test part")
     selection.modalities_in(dataset)
@@ -79,6 +82,11 @@ def evaluate(
     }
     folder.mkdir(parents=True, exist_ok=True)
     return write_results(folder, outcome, metrics, settings, model, dataset.samples)
+
+
+def _trained_views(record: Path) -> Sequence[int] | None:
+    """A model that was copied out of its run has no record."""
+    return read_versioned(record)["settings"].get("data.views") if record.exists() else None
 
 
 def _require_free(folder: Path) -> None:

@@ -175,6 +175,21 @@ def test_evaluate_shows_faces_on_request_and_takes_them_out_again(
             evaluate(fusion_run, data, out, **bad)
 
 
+def test_evaluate_takes_the_views_of_the_run_unless_given_others(odr, tiny_run, walkers, tmp_path):
+    run, data = shutil.copytree(tiny_run, tmp_path / "run"), tmp_path / "data"
+    record = json.loads((run / "run.json").read_text())
+    record["settings"]["data.views"] = [75]
+    (run / "run.json").write_text(json.dumps(record))
+    for view in ("060", "075", "090"):
+        (data / f"GEI/{view}-00").mkdir(parents=True)
+        shutil.copy(next(walkers.glob("GEI/*.png")), data / f"GEI/{view}-00/00001.png")
+    (data / "subject_info_OUMVLP.csv").write_text("ID,gender,age\n00001,M,30\n")
+    command = "evaluate", run, f"--data={data}", f"--out={tmp_path / 'out'}", "--layout=ou_mvlp"
+    for flags, views in [([], ["075"]), (["--views=60,90"], ["060", "090"])]:
+        assert odr(*command, *flags)[0] == 0
+        assert [name[:3] for name in read_findings(tmp_path / "out").ids] == views
+
+
 def test_one_bare_sample_makes_a_report_and_says_why_a_figure_is_missing(tmp_path):
     outcome = Outcome([Sample("only", {}, age=30.0)], Predictions(np.array([30.0])), 30.0)
     results = write_results(

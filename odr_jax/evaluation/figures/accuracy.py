@@ -50,8 +50,7 @@ def error_by_age(findings: Findings) -> Figure:
         if (rows := findings.genders == gender).any():
             shown = np.unique(place[rows])
             means = [findings.errors[rows & (place == at)].mean() for at in shown]
-            style = {"color": GENDERS[gender], "markersize": 4, "label": gender.title()}
-            axes.plot(shown + shift, means, marker, **style)
+            axes.plot(shown + shift, means, marker, c=GENDERS[gender], ms=4, label=gender.title())
     canvas.name_groups(axes, places.tolist(), list(groups))
     canvas.legend(axes)
     return figure

@@ -18,7 +18,7 @@ MODEL, PALE, BASELINE, INK = "#1f6fb2", "#b9d3ea", "#8a8f98", "#1d232a"
 GENDERS = {FEMALE: "#e08214", MALE: "#5e3c99", UNKNOWN: BASELINE}
 
 # Margins are fixed, because a layout engine would take longer than all the drawing.
-_SIZE, _PLOT = (4.6, 3.3), (0.145, 0.155, 0.825, 0.745)
+_SIZE, _PLOT = (4.6, 3.3), (0.155, 0.155, 0.815, 0.745)
 
 
 class Unavailable(InputError):
@@ -40,7 +40,7 @@ def chart(findings: Findings, x_label: str, y_label: str) -> tuple[Figure, Axes]
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["bottom", "left"]].set_color(BASELINE)
     axes.tick_params(color=BASELINE, labelsize=9, grid_color="#e8eaed", gridOn=True)
-    for axis, place in [(axes.xaxis, (0.5, -0.115)), (axes.yaxis, (-0.125, 0.5))]:
+    for axis, place in [(axes.xaxis, (0.5, -0.115)), (axes.yaxis, (-0.14, 0.5))]:
         axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
         axis.set_label_coords(*place)
     axes.set_title("", y=1)  # a title with no set place has every label measured to find one

@@ -27,12 +27,12 @@ def learning_curve(findings: Findings, quantity: str) -> Figure:
         raise Unavailable(f"This run recorded no {quantity} by epoch. Only a network's does.")
     figure, axes = canvas.chart(findings, "Epoch", _CURVES[quantity])
     marked = max(map(len, [final, *folds])) <= _MOST_MARKED_EPOCHS
-    style = {"marker": "o" if marked else "", "markersize": 3.5}
+    form = "o-" if marked else "-"
     if any(folds):
         broken_line = [point for fold in folds for point in (*fold, (np.nan, np.nan))]
-        axes.plot(*np.transpose(broken_line), color=PALE, linewidth=1, label="Folds", **style)
+        axes.plot(*np.transpose(broken_line), form, color=PALE, lw=1, ms=3.5, label="Folds")
     if final:
-        axes.plot(*np.transpose(final), color=MODEL, linewidth=2, label="Saved model", **style)
+        axes.plot(*np.transpose(final), form, color=MODEL, lw=2, ms=3.5, label="Saved model")
     if any(folds):
         canvas.legend(axes)
     axes.xaxis.set_major_locator(canvas.whole_ticks())
@@ -61,22 +61,23 @@ def features(findings: Findings, colour: str) -> Figure:
             "shows its features."
         )
     drawn = ~np.isnan(findings.embedding[:, 0])
-    places, genders = findings.embedding[drawn], findings.genders[drawn]
+    (x, y), genders = findings.embedding[drawn].T, findings.genders[drawn]
     if colour == "gender" and (genders == "").all():
         raise Unavailable("These samples have no gender labels.")
     figure, axes = canvas.chart(findings, "", "")
     axes.set_axis_off()
     axes.set_position((0.03, 0.05, 0.82, 0.85))
     if colour == "age":
-        dots = axes.scatter(*places.T, s=18, c=findings.ages[drawn], cmap="viridis", linewidths=0)
+        dots = axes.scatter(x, y, s=18, c=findings.ages[drawn], cmap="viridis", linewidths=0)
         bar = figure.add_axes((0.86, 0.2, 0.025, 0.6))
-        figure.colorbar(dots, bar, label="True age (years)").outline.set_visible(False)  # type: ignore[operator]
+        figure.colorbar(dots, bar, label="True age (years)").outline.set_visible(False)
         bar.tick_params(labelsize=9, length=0)
         return figure
     for gender, marker in zip(GENDERS, "os^", strict=True):
         if (rows := genders == ("" if gender == UNKNOWN else gender)).any():
-            style = {"color": GENDERS[gender], "alpha": 0.8, "label": gender.title()}
-            axes.plot(*places[rows].T, marker, markersize=4, markeredgewidth=0, **style)
+            axes.plot(
+                x[rows], y[rows], marker, c=GENDERS[gender], ms=4, mew=0, label=gender.title()
+            )
     canvas.legend(axes)
     return figure
 
