@@ -3,11 +3,13 @@
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
+from flax.linen.dtypes import promote_dtype
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
 from odr_jax.errors import InputError
 from odr_jax.models.backbones import as_colour, output_layers
+from odr_jax.models.vgg_convolution import best_convolution, convolution
 
 CONVOLUTIONS = (2, 2, 3, 3, 3)
 """In each stage. A 2×2 max-pool, which rounds odd sizes down, ends the stage."""
@@ -55,9 +57,8 @@ class VGG16(nn.Module):
         stages = zip(self.stage_filters, CONVOLUTIONS, strict=True)
         for stage, (filters, count) in enumerate(stages, start=1):
             for number in range(1, count + 1):
-                name = f"conv{stage}_{number}"
-                maps = nn.relu(nn.Conv(filters, (3, 3), kernel_init=_KERNEL_INIT, name=name)(maps))
-            maps = nn.max_pool(maps, (2, 2), (2, 2))
+                maps = nn.relu(_Conv(filters, self.fast, name=f"conv{stage}_{number}")(maps))
+            maps = _pool(maps)
 
         down, across = (_averaging(side).astype(maps.dtype) for side in maps.shape[1:3])
         features = lax.collapse(jnp.einsum("yi,xj,nijc->ncyx", down, across, maps), 1)
@@ -66,6 +67,28 @@ class VGG16(nn.Module):
             features = nn.Dropout(self.dropout, deterministic=not train)(features)
         self.sow("intermediates", "features", features)
         return output_layers(features, self.num_outputs, self.gender_head)
+
+
+class _Conv(nn.Module):
+    filters: int
+    fast: bool
+
+    @nn.compact
+    def __call__(self, maps: Float[Array, "n h w c"]) -> Float[Array, "n h w f"]:
+        kernel = self.param("kernel", _KERNEL_INIT, (3, 3, maps.shape[-1], self.filters))
+        bias = self.param("bias", nn.initializers.zeros, (self.filters,))
+        maps, kernel, bias = promote_dtype(maps, kernel, bias)
+        return (best_convolution if self.fast else convolution)(maps, kernel) + bias[
+            None, None, None
+        ]
+
+
+def _pool(maps: Float[Array, "n h w c"]) -> Float[Array, "n h//2 w//2 c"]:
+    """As a reshape, since the gradient of `nn.max_pool` takes a CPU five times as long."""
+    n, height, width, channels = maps.shape
+    rows, columns = height // 2, width // 2
+    windows = maps[:, : 2 * rows, : 2 * columns].reshape(n, rows, 2, columns, 2, channels)
+    return windows.max(axis=(2, 4))
 
 
 def _averaging(side: int) -> Float[np.ndarray, "pooled side"]:
