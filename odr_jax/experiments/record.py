@@ -53,8 +53,8 @@ class Record:
             difference = f"{name} was {was} and is now {value}"
             if name != EPOCHS or (value < was and self.fitted is not None):
                 yield difference
-            elif self.settings["optimizer.schedule"] != "constant":
-                yield f"{difference}, but that needs a constant learning rate"
+            elif self.settings["optimizer.schedule"] == "one_cycle":
+                yield f"{difference}, but that needs a stepped or constant learning rate"
 
     def input_differences(self, new: "Record") -> list[str]:
         changed = [aspect for aspect, digest in new.data.items() if digest != self.data[aspect]]

@@ -10,7 +10,6 @@ from odr_jax.data import layouts, selection
 from odr_jax.data.labels import Labels
 from odr_jax.data.samples import Dataset, ages_of
 from odr_jax.data.simulated import simulated_samples
-from odr_jax.errors import InputError
 from odr_jax.evaluation.metrics import Outcome
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.evaluation.protocols import Protocol, Split, count_linked
@@ -99,10 +98,8 @@ def _dataset_and_method(config: ConfigDict) -> tuple[Dataset, Method]:
     data = config.data
     if data.path is not None:
         dataset = layouts.read(data.path, data.layout, Labels(data.gender_codes), data.views)
-    elif data.simulated_subjects is not None:
-        dataset = Dataset(list(simulated_samples(data.simulated_subjects)), simulated=True)
     else:
-        raise InputError("This config needs data. Say where it is with --config.data.path=PATH.")
+        dataset = Dataset(list(simulated_samples(data.simulated_subjects)), simulated=True)
     method = method_class(config.method)(config, selection.modalities_in(dataset, data.modalities))
     dataset.keep(lambda sample: sample.inputs.keys() >= set(data.required or ()), "incomplete")
     selection.require_subjects(dataset, data.one_row_per_subject)

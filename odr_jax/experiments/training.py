@@ -3,12 +3,12 @@
 import contextlib
 import dataclasses
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from odr_jax import console
-from odr_jax.configuration import loading
 from odr_jax.configuration.checking import checked
 from odr_jax.configuration.names import flatten
 from odr_jax.custom import name_of
@@ -25,23 +25,14 @@ from odr_jax.training import processes
 from odr_jax.training.interrupts import interruptible
 
 
-def train(
-    config: ConfigDict | str | os.PathLike,
-    workdir: str | os.PathLike,
-    module: Any = None,
-    objective: Any = None,
-) -> Results:
-    """Trains and tests a model, and leaves it in `workdir` with its results.
+def train(config: ConfigDict | Mapping[str, Any], workdir: str | os.PathLike) -> Results:
+    """One run. The same call carries on an interrupted run, and does not repeat a finished one.
 
-    The same call carries on an interrupted run, and does not repeat a finished one.
-    `module` and `objective` take the place of the config's network and loss.
     After `jax.distributed.initialize`, every process makes this call, and all get the results.
     """
     run = RunFolder(workdir)
     with interruptible(), processes.together(), contextlib.ExitStack() as stack:
-        if isinstance(config, str | os.PathLike):
-            config = loading.config(os.fspath(config))
-        config = _with_custom_parts(checked(config), module, objective)
+        config = checked(config)
         _require_shareable(config)
         settings = {
             name: name_of(value) if name.endswith(".custom") else value
@@ -103,15 +94,6 @@ def _report(
         return results.metrics
 
     return processes.lead(write)
-
-
-def _with_custom_parts(config: ConfigDict, module: Any, objective: Any) -> ConfigDict:
-    for section, custom in [(config.network, module), (config.objective, objective)]:
-        if custom is not None:
-            section.custom = custom
-        if section.custom is not None and config.method != "network":
-            raise InputError(f"The {config.method} method takes no module or objective.")
-    return config
 
 
 def _require_shareable(config: ConfigDict) -> None:

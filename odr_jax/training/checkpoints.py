@@ -7,12 +7,11 @@ from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 from jax.experimental.multihost_utils import broadcast_one_to_all
 
 from odr_jax.errors import InputError
 from odr_jax.storage import flush, needing_room, read_json, write_json
-from odr_jax.training import processes
+from odr_jax.training import array_files, processes
 from odr_jax.training.devices import Devices, first_copy
 from odr_jax.training.estimator import Variables
 from odr_jax.training.step import TrainState
@@ -53,10 +52,10 @@ class Checkpoints:
             "has_best": progress.best is not None,
         }
         try:
-            with needing_room(self._folder), _checkpointer() as checkpointer:
+            with needing_room(self._folder):
                 (partial / _NOTES).parent.mkdir(parents=True)
                 write_json(partial / _NOTES, notes)
-                checkpointer.save(partial / _ARRAYS, jax.device_get(arrays))
+                array_files.write(partial / _ARRAYS, jax.device_get(arrays))
                 flush(*partial.rglob("*"), partial)
                 partial.rename(self._folder / str(step))
                 flush(self._folder)
@@ -79,11 +78,7 @@ class Checkpoints:
         source = self._folder / str(self.step)
         try:
             notes = read_json(source / _NOTES)
-            target = _like(shapes, notes)
-            on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), target)
-            with _checkpointer() as checkpointer:
-                wanted = ocp.args.PyTreeRestore(target, on_host)
-                arrays |= checkpointer.restore(source / _ARRAYS, args=wanted)
+            arrays |= array_files.read(source / _ARRAYS, _like(shapes, notes))
         except Exception as error:  # Orbax raises a bare Exception for some damaged files
             cure = "Copy it again, or delete it to train from the start."
             raise InputError(f"The checkpoint in {self._folder} cannot be read. {cure}") from error
@@ -100,16 +95,3 @@ class Checkpoints:
 
 def _like(shapes: TrainState, notes: dict[str, Any]) -> dict[str, Any]:
     return {"state": shapes, "best": shapes.variables if notes["has_best"] else None}
-
-
-def _checkpointer() -> ocp.Checkpointer:
-    alone = ocp.options.MultiprocessingOptions(active_processes={0})
-    # Nothing changes the arrays during a save. Weights barely compress, and trying takes longer
-    # than writing them.
-    uncopied = (np.ndarray, ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False))
-    handler = ocp.PyTreeCheckpointHandler(
-        use_compression=False,
-        multiprocessing_options=alone,
-        type_handler_registry=ocp.type_handlers.create_type_handler_registry(uncopied),
-    )
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)

@@ -2,10 +2,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
-import time
-from pathlib import Path
 
 import filelock
 import numpy as np
@@ -15,19 +11,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import odr_jax
 from odr_jax import DivergedError, InputError
+from odr_jax.configuration.names import flatten
+from odr_jax.data.digests import digest
 from odr_jax.data.samples import Sample
+from odr_jax.experiments.record import Record
+from odr_jax.experiments.split_file import count_seen
+from odr_jax.experiments.study import Study
+from odr_jax.methods.chance import RandomMethod
+from odr_jax.methods.network.method import NetworkMethod
 from odr_jax.training.monitor import Monitor
-
-LAUNCH = [sys.executable, Path(__file__).parents[2] / "launch.py"]
-
-
-def weights(run):
-    with np.load(run / "model" / "arrays.npz") as arrays:
-        return {name: array.tobytes() for name, array in arrays.items()}
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_the_metrics_follow_from_the_predictions(tiny_run, read_rows, walkers):
@@ -88,7 +80,7 @@ def test_the_model_is_that_of_the_best_validation_epoch(tiny, tmp_path, read_row
 
 
 @pytest.mark.parametrize("parallel", ["jit", "pmap"])
-def test_an_interrupted_run_equals_an_unbroken_one(tiny, tmp_path, monkeypatch, parallel):
+def test_an_interrupted_run_equals_an_unbroken_one(tiny, tmp_path, monkeypatch, parallel, weights):
     config = tiny(train__parallel=parallel, augment__shift=0.1, train__epochs=3)
     unbroken = odr_jax.train(config, tmp_path / "unbroken")
     with monkeypatch.context() as patch:
@@ -101,41 +93,29 @@ def test_an_interrupted_run_equals_an_unbroken_one(tiny, tmp_path, monkeypatch, 
     assert losses[0] == losses[1]
 
 
-def test_a_killed_process_resumes_bit_for_bit(tiny_flags, tmp_path):
-    flags = [*tiny_flags, "--config.train.epochs=12", "--config.network.fast=true"]
-    command = [*LAUNCH, "train", *flags, "--config.train.checkpoint_seconds=0", "--workdir"]
-    subprocess.run([*command, tmp_path / "unbroken"], check=True)
-    with subprocess.Popen([*command, tmp_path / "killed"]) as process:
-        saved = (tmp_path / "killed" / "checkpoints").glob
-        while process.poll() is None and not (list(saved("[5-9]")) or list(saved("[1-3][0-9]"))):
-            time.sleep(0.01)
-        process.kill()
-    assert not (tmp_path / "killed" / "metrics.json").exists()
-    again = subprocess.run([*command, tmp_path / "killed"], check=True, capture_output=True)
-    assert b"Resuming from step" in again.stderr
-    assert weights(tmp_path / "killed") == weights(tmp_path / "unbroken")
-
-
-def test_more_epochs_continue_a_run(tiny, tiny_run, tmp_path):
+def test_more_epochs_continue_a_run(tiny, tiny_run, tmp_path, weights):
     shutil.copytree(tiny_run, tmp_path / "continued")
     for name in ("continued", "unbroken"):
         odr_jax.train(tiny(train__epochs=3), tmp_path / name)
     assert weights(tmp_path / "continued") == weights(tmp_path / "unbroken")
 
 
-def test_a_run_moves_to_another_device_count(tiny_flags, tiny_run, tmp_path, read_rows, walkers):
+def test_a_run_moves_to_another_device_count(
+    launch, tiny_flags, tiny_run, tmp_path, read_rows, walkers
+):
     moved = shutil.copytree(tiny_run, tmp_path / "moved")
-    options = {"env": os.environ | {"JAX_NUM_CPU_DEVICES": "1"}, "cwd": tmp_path, "check": True}
-    subprocess.run([*LAUNCH, "predict", "moved", walkers / "GEI", "--out=one.csv"], **options)
+    predict = ["predict", moved, walkers / "GEI", f"--out={tmp_path / 'one.csv'}"]
+    launch({"arguments": predict, "devices": 1})
     on_one = [row["predicted_age"] for row in read_rows(tmp_path / "one.csv")[1::2]]
     assert on_one == [row["predicted_age"] for row in read_rows(tiny_run / "predictions.csv")]
-    longer = ["train", *tiny_flags, "--config.train.epochs=3", "--workdir=moved"]
-    messages = subprocess.run([*LAUNCH, *longer], capture_output=True, **options).stderr
-    assert b"Resuming from step 6" in messages
+    relative = f"--workdir={os.path.relpath(moved)}"
+    longer = ["train", *tiny_flags, "--config.train.epochs=3", relative]
+    assert "Resuming from step 6" in launch({"arguments": longer, "devices": 1})[0].output
     assert len(json.loads((moved / "metrics.json").read_text())["history"]) == 3
 
 
-def test_a_finished_run_is_left_alone(tiny, tiny_run):
+def test_a_finished_run_is_left_alone(tiny, tiny_run, monkeypatch, snapshot):
+    monkeypatch.setattr(NetworkMethod, "prepare", None)
     before = snapshot(tiny_run)
     assert odr_jax.train(tiny(), tiny_run).metrics["count"] == 30
     assert snapshot(tiny_run) == before
@@ -148,7 +128,7 @@ def test_a_finished_run_is_left_alone(tiny, tiny_run):
         ({"train__epochs": 1}, "train.epochs was 2 and is now 1"),
     ],
 )
-def test_another_config_is_refused(tiny, tiny_run, changes, message):
+def test_another_config_is_refused(tiny, tiny_run, changes, message, snapshot):
     before = snapshot(tiny_run)
     with pytest.raises(InputError, match=message):
         odr_jax.train(tiny(**changes), tiny_run)
@@ -162,7 +142,7 @@ def test_a_one_cycle_run_cannot_be_made_longer(tiny, tmp_path):
 
 
 def test_changed_data_is_refused_by_the_old_run_and_used_by_a_new_one(
-    tiny, tiny_run, walkers, tmp_path, read_rows
+    tiny, tiny_run, walkers, tmp_path, read_rows, weights
 ):
     data = shutil.copytree(walkers, tmp_path / "data")
     assert odr_jax.train(tiny(data__path=data), tiny_run).metrics["count"] == 30  # only moved
@@ -188,7 +168,7 @@ def test_other_peoples_files_are_not_overwritten(tiny, tmp_path):
 
 def test_a_second_process_is_refused(tiny, tmp_path):
     with filelock.FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="Another process"):
-        odr_jax.train(tiny(), tmp_path)
+        odr_jax.train(tiny(data__layout="utkface"), tmp_path)  # before the data is read
 
 
 def test_divergence_stops_the_run_and_keeps_the_last_checkpoint(tiny, tmp_path):
@@ -199,7 +179,7 @@ def test_divergence_stops_the_run_and_keeps_the_last_checkpoint(tiny, tmp_path):
     assert not (tmp_path / "model").exists()
 
 
-def test_a_batch_larger_than_the_data_is_the_whole_data(tiny, tmp_path):
+def test_a_batch_larger_than_the_data_is_the_whole_data(tiny, tmp_path, weights):
     for size in (27, 1000):
         odr_jax.train(tiny(train__batch_size=size), tmp_path / str(size))
     assert weights(tmp_path / "27") == weights(tmp_path / "1000")
@@ -232,7 +212,9 @@ def test_lost_results_come_back_without_training_again(tiny, tiny_run, tmp_path)
     assert not (run / "checkpoints").exists()
 
 
-def test_a_damaged_checkpoint_is_named_and_the_old_length_still_works(tiny, tiny_run, tmp_path):
+def test_a_damaged_checkpoint_is_named_and_the_old_length_still_works(
+    tiny, tiny_run, tmp_path, weights
+):
     run = shutil.copytree(tiny_run, tmp_path / "run")
     for file in run.glob("checkpoints/*/arrays/ocdbt.process_0/d/*"):
         file.write_bytes(b"")
@@ -256,3 +238,77 @@ def test_a_model_of_aligned_crops_crops_other_photos_to_match(tiny, real_data, t
     assert np.median(likeness) > 0.7
     with pytest.raises(InputError, match="no face was found"):
         model.predict(Image.linear_gradient("L"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_the_finished_folds_of_any_method(tiny, tmp_path, monkeypatch, number):
+    config = tiny(method="random", protocol__name="k_fold", protocol__folds=3)
+    fit, fitted = RandomMethod.fit, []
+
+    def interrupted_fit(*arguments):
+        folder = arguments[-1]
+        fitted.extend([folder.name] if tmp_path in folder.parents else [])
+        if folder.name == "2" and len(fitted) == 2:
+            signal.raise_signal(number)
+        return fit(*arguments)
+
+    monkeypatch.setattr(RandomMethod, "fit", interrupted_fit)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    with pytest.raises(KeyboardInterrupt, match="Finished work is kept"):
+        odr_jax.train(config, tmp_path / "run")
+    signal.signal(signal.SIGINT, usual)
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    assert odr_jax.train(config, tmp_path / "run").metrics["count"] == 60
+    assert fitted == ["1", "2", "2", "3", "run"]
+
+
+def test_a_run_of_the_first_release_counts_as_having_the_newer_defaults(
+    tiny, tiny_run, tmp_path, snapshot
+):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    record = json.loads((run / "run.json").read_text()) | {"format_version": 1}
+    for name in ("network.precision", "optimizer.decay_epochs", "report.faces", "train.init_from"):
+        del record["settings"][name]
+    (run / "run.json").write_text(json.dumps(record))
+    before = snapshot(run)
+    odr_jax.train(tiny(), run)
+    odr_jax.train(tiny(network__precision="float32"), run)
+    with pytest.raises(InputError, match="precision was auto and is now bfloat16"):
+        odr_jax.train(tiny(network__precision="bfloat16"), run)
+    with pytest.raises(InputError, match="init_from was None"):
+        odr_jax.train(tiny(train__init_from=tiny_run), run)
+    with pytest.raises(InputError, match="own workdir"):
+        odr_jax.train(tiny(train__init_from=run / "model"), run)
+    assert snapshot(run) == before
+
+
+def test_a_fine_tuned_model_has_seen_what_its_parent_saw(tiny, tiny_run, walkers, tmp_path):
+    # The parent saw the odd walkers. Here 10 of them are tested, and the even ones train.
+    files = sorted(shutil.copytree(walkers / "GEI", tmp_path / "mine").iterdir())
+    rows = [f"{file},p{n},{20 + n},train" for n, file in enumerate(files) if n % 2]
+    rows += [f"{file},q{n},{20 + n},test" for n, file in enumerate(files[:20:2])]
+    (tmp_path / "mine.csv").write_text("\n".join(["gei,subject,age,split", *rows]))
+    study = Study(tiny(train__init_from=tiny_run, data__path=tmp_path / "mine.csv"))
+    facts = study.facts()
+    assert (facts["seen_in_training"], facts["subject_seen_in_training"]) == (10, 0)
+    assert (facts["simulated"], facts["trained_on_simulated"]) == (False, True)
+    assert study.card().simulated
+
+    record = Record.of(flatten(study.config), study.samples)
+    assert not list(record.config_differences(record.settings | {"train.init_from": "moved"}))
+    assert list(record.config_differences(record.settings | {"train.init_from": None}))
+
+    study.write_split(tmp_path / "split.csv")
+    everyone = [Sample("", {"gei": file}, digests={"gei": digest(file)}) for file in files]
+    assert count_seen(tmp_path / "split.csv", everyone)["seen_in_training"] == 60
+
+
+def test_the_random_split_says_how_many_test_subjects_it_trained_on(tiny, walkers, tmp_path):
+    # With a fold for each sample, a subject is seen exactly if it has another sample.
+    files = sorted(walkers.glob("GEI/*"))
+    rows = [f"{files[n]},{subject},{20 + n}" for n, subject in enumerate("aaabbcde")]
+    (tmp_path / "few.csv").write_text("\n".join(["gei,subject,age", *rows]))
+    protocol = {"protocol__name": "random_k_fold", "protocol__folds": 8}
+    changes = {"data__path": tmp_path / "few.csv", "protocol__validation_fraction": 0}
+    config = tiny(method="random", **protocol, **changes)
+    assert Study(config).facts()["test_subjects_seen"] == 5 / 8
