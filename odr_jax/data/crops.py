@@ -18,7 +18,7 @@ _INSPECTED_SIDE = 128  # pixels
 def learn_format(samples: Sequence[Sample], image_format: ImageFormat) -> ImageFormat:
     """The format for prediction, given some of the samples that were trained on."""
     if image_format.modality == GEI:
-        geis = [open_image(sample.inputs[GEI]).convert("L") for sample in samples]
+        geis = [open_image(sample.inputs[GEI]) for sample in samples]
         return dataclasses.replace(image_format, framing=learn_framing(geis))
     if image_format.alignment == "none":
         return dataclasses.replace(image_format, crops=learn_crops(samples, image_format))

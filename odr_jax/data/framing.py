@@ -9,6 +9,7 @@ from jaxtyping import Float
 from PIL import Image, ImageOps
 
 from odr_jax.constants import GEI_SIZE
+from odr_jax.data.images import as_grey
 from odr_jax.features.silhouettes import median_column
 
 LEAST_BACKGROUND = 0.4  # share of the pixels
@@ -61,7 +62,7 @@ def learn_framing(geis: Sequence[Image.Image]) -> Framing | None:
 
 
 def reframed(image: Image.Image, framing: Framing) -> Image.Image:
-    """A grey picture mirrored, cropped and centred as far as it departs from the framing."""
+    """A picture mirrored, cropped and centred as far as it departs from the framing."""
     if (body := _locate(image)) is None:
         return image
     if framing.asymmetry and _asymmetry(image, body) @ framing.asymmetry < _REVERSED:
@@ -76,7 +77,7 @@ def reframed(image: Image.Image, framing: Framing) -> Image.Image:
 
 def _locate(image: Image.Image) -> _Body | None:
     """None if the picture is blank, or is not of something on black."""
-    pixels = np.asarray(image)
+    pixels = np.asarray(as_grey(image))
     bright = pixels > BLACK
     if not 0 < np.count_nonzero(bright) < (1 - LEAST_BACKGROUND) * bright.size:
         return None
@@ -96,7 +97,7 @@ def _asymmetry(image: Image.Image, body: _Body) -> Float[np.ndarray, " cells"]:
     height = body.bottom - body.top
     left, right = (body.centroid + side * _HALF_WIDTH * height for side in (-1, 1))
     start = math.floor(left)
-    crop = image.crop((start, body.top, math.ceil(right), body.bottom))
+    crop = as_grey(image.crop((start, body.top, math.ceil(right), body.bottom)))
     box = (left - start, 0, right - start, height)
     cells = np.asarray(crop.resize(_GRID, Image.Resampling.BOX, box), float)
     return _unit((cells - cells[:, ::-1])[:, : _GRID[0] // 2].ravel())

@@ -47,7 +47,7 @@ def _frame_counts(root: Path, out: Path) -> dict[Path, int]:
     """By sequence. Earlier GEIs, and other pictures that lie beside sequences, are not frames."""
     out_is_inside = root.resolve() in out.parents
     counts: dict[Path, int] = {}
-    above = set()
+    above: set[Path] = set()
     for folder, names in reversed(list(pictures_by_folder(root))):
         if out_is_inside and folder.resolve().is_relative_to(out):
             if holds_masks(folder, names) and not _is_ours(folder / names[0]):

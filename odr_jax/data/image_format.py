@@ -68,7 +68,7 @@ class ImageFormat:
         if self.modality == GEI and image.height > _TALLEST_GEI:
             image = image.reduce(math.ceil(image.height / _TALLEST_GEI))
         if self.framing:
-            image = reframed(image.convert("L"), self.framing).convert(mode)
+            image = reframed(image, self.framing)
         if self._needs_aligning(image, sample):
             face = self._aligned(image, sample)
             image, faceless = face or image, face is None

@@ -39,6 +39,11 @@ def open_image(source: Source, most_pixels: int = MOST_PIXELS) -> Image.Image:
     return image
 
 
+def as_grey(image: Image.Image) -> Image.Image:
+    """Without the copy that `convert` makes of a picture that is grey already."""
+    return image if image.mode == "L" else image.convert("L")
+
+
 def is_image_name(path: Path | str) -> bool:
     return suffix_of(path) in _SUFFIXES
 

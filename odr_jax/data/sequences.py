@@ -10,7 +10,7 @@ from jaxtyping import Bool, UInt8
 
 from odr_jax import features
 from odr_jax.data.folders import folders_under
-from odr_jax.data.images import is_image_name, open_image
+from odr_jax.data.images import as_grey, is_image_name, open_image
 from odr_jax.errors import InputError
 
 SILHOUETTES = "silhouettes"
@@ -106,7 +106,7 @@ def _shaded_share(picture: np.ndarray) -> float:
     grey = ~(dark | bright)
     rows = grey[:-2] & grey[1:-1] & grey[2:]
     inside = rows[:, :-2] & rows[:, 1:-1] & rows[:, 2:]
-    return np.count_nonzero(inside) / max(1, np.count_nonzero(~dark))
+    return float(np.count_nonzero(inside) / (np.count_nonzero(~dark) or 1))
 
 
 def _read_masks(files: Sequence[Path]) -> Iterator[Bool[np.ndarray, "h w"]]:
@@ -124,8 +124,7 @@ def _read_masks(files: Sequence[Path]) -> Iterator[Bool[np.ndarray, "h w"]]:
 
 
 def _grey(source: Path | np.ndarray) -> UInt8[np.ndarray, "h w"]:
-    image = open_image(source, MOST_FRAME_PIXELS)
-    return np.asarray(image if image.mode == "L" else image.convert("L"))
+    return np.asarray(as_grey(open_image(source, MOST_FRAME_PIXELS)))
 
 
 def _as_pixels(energy: np.ndarray) -> UInt8[np.ndarray, "128 88"]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import odr_jax
 from odr_jax.data.crops import learn_format
 from odr_jax.data.digests import picture_key
 from odr_jax.data.image_format import ImageFormat
@@ -76,3 +77,10 @@ def test_simulated_walkers_teach_which_way_real_ones_face(framed, real_data):
         gei = FrameFolder(folder)()
         np.testing.assert_array_equal(load(framed, gei), gei)
         np.testing.assert_array_equal(load(framed, gei[:, ::-1]), gei)
+
+
+def test_a_saved_model_gives_a_reframed_gei_the_same_answer(tiny_run, geis):
+    model, moved = odr_jax.load(tiny_run), np.pad(geis, [(0, 0), (9, 30), (40, 0)])[..., ::-1]
+    # Scaling to the tiny size sees a little more black at the sides.
+    errors = np.abs(model.features(moved) - model.features(geis)).max(axis=1)
+    assert np.percentile(errors, 90) < 0.01

@@ -3,6 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from odr_jax.data.simulated import simulated_samples
 from odr_jax.data.walkers import simulate, simulate_frames
 from odr_jax.errors import InputError
 from odr_jax.features import gei
@@ -108,3 +109,9 @@ def test_ridge_learns_age_and_gender_but_adults_overlap(crowd):
 def test_impossible_requests_are_refused_at_once(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_walkers_made_in_crowds_are_the_same(monkeypatch):
+    monkeypatch.setattr("odr_jax.data.simulated._CROWD", 2)
+    for sample, walker in zip(simulated_samples(5, 3), simulate(5, 3), strict=True):
+        np.testing.assert_array_equal(sample.inputs["gei"], walker.gei)

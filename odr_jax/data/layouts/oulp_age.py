@@ -1,5 +1,6 @@
 """OULP-Age as its makers ship it: GEIs by id, a table of labels, and two lists of ids."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -57,4 +58,4 @@ def write_simulated(folder: Path, samples: Iterable[Sample]) -> None:
 
 def _padded(subject: str) -> str:
     """File names have eight digits, and the tables may not."""
-    return subject.removesuffix(".png").lstrip("0").zfill(8)
+    return re.sub(r"\.(png|0)$", "", subject).lstrip("0").zfill(8)
