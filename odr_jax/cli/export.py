@@ -1,0 +1,43 @@
+"""Write a trained network as an ONNX file."""
+
+import argparse
+
+from odr_jax.cli.options import add_run, custom_parts, path
+from odr_jax.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    parser.add_argument("--out", metavar="FILE", type=path, required=True, help="such as age.onnx")
+
+
+def run(options: argparse.Namespace) -> None:
+    from odr_jax import console
+    from odr_jax.experiments.run_folder import RunFolder
+    from odr_jax.methods import saving
+    from odr_jax.methods.network.model import NetworkModel
+
+    folder = RunFolder(options.folder).model_folder()
+    card = saving.read_card(folder)
+    if card.method != "network":
+        raise InputError(
+            f"{options.folder} holds a {card.method} model, and only a network can be exported. "
+            'Use `odr predict` or odr_jax.load, or train with a config whose method is "network".'
+        )
+    try:
+        from odr_jax.methods.network import onnx_export
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'Export needs the onnx extra ({error}). Install it: pip install "odr-jax[onnx]"'
+        ) from error
+    onnx_export.require_replaceable(options.out)
+    model = saving.load_model(folder, **custom_parts(options))
+    assert isinstance(model, NetworkModel)
+    outputs = onnx_export.write(model, options.out, card.simulated)
+    if card.simulated:
+        console.say("This model was trained on simulated walkers.")
+    shape = ", ".join(map(str, model.blueprint.image.shape))
+    console.say(
+        f"Wrote {options.out}. Input: {onnx_export.INPUT}, uint8 [batch, {shape}]. "
+        f"Outputs: {', '.join(outputs)}."
+    )
