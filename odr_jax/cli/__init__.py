@@ -4,12 +4,22 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from odr_jax.cli import benchmark, compare, evaluate, gei, predict, reproduce, simulate, train
+from odr_jax.cli import (
+    benchmark,
+    compare,
+    evaluate,
+    export,
+    gei,
+    predict,
+    reproduce,
+    simulate,
+    train,
+)
 from odr_jax.cli.options import split_overrides
 from odr_jax.cli.process import tune_process
 from odr_jax.errors import OdrError
 
-_COMMANDS = (train, evaluate, predict, benchmark, gei, simulate, reproduce, compare)
+_COMMANDS = (train, evaluate, predict, benchmark, gei, simulate, reproduce, compare, export)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

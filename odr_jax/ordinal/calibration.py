@@ -13,7 +13,7 @@ YEARS = np.arange(OLDEST_AGE + 1.0)
 _SUREST = 0.01  # a raw score counts as no nearer than this to 0 or 1
 _CHILDHOOD = 3.0  # years added before a logarithm
 _RIDGE = 1e-4  # keeps the weights finite if the held-apart answers are all exact
-_MOST_SAMPLES = 2000  # are plenty for three weights
+_MOST_SAMPLES = 2000  # are plenty for four weights
 
 
 def on_years(
@@ -57,14 +57,16 @@ class Recalibration:
 
         rows = slice(None, None, -(-len(ages) // _MOST_SAMPLES))
         signs = np.where(ages[rows, None] >= YEARS[1:], 1.0, -1.0)
-        margins = (_evidence(scores[rows], estimates[rows]) * signs).reshape(3, -1)
+        margins = _evidence(scores[rows], estimates[rows]) * signs
+        margins = margins.reshape(len(margins), -1)
 
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
             right = _sigmoid(weights @ margins).clip(1e-300)
             value = -np.log(right).sum() / len(signs) + _RIDGE * weights @ weights
             return value, margins @ (right - 1) / len(signs) + 2 * _RIDGE * weights
 
-        found = minimize(loss, np.full(3, 0.5), jac=True, bounds=[(0, None)] * 3, tol=1e-5)
+        start = np.full(len(margins), 0.3)
+        found = minimize(loss, start, jac=True, bounds=[(0, None)] * len(start), tol=1e-5)
         return cls(found.x.tolist())
 
     def __call__(
@@ -74,11 +76,14 @@ class Recalibration:
         return _sigmoid(logits).astype(np.float32)
 
 
-def _evidence(scores: np.ndarray, estimates: np.ndarray) -> Float[np.ndarray, "3 n 125"]:
-    scores, estimates = scores.clip(_SUREST, 1 - _SUREST), estimates[:, None].clip(0)
-    edges = YEARS[1:] - 0.5
+def _evidence(scores: np.ndarray, estimates: np.ndarray) -> Float[np.ndarray, "4 n 125"]:
+    """The score's logit, and the estimate's lead: in years, as a ratio, and in its own spreads."""
+    estimates, edges = estimates[:, None].clip(0), YEARS[1:] - 0.5
+    lead = estimates - edges
+    spread = 0.5 + np.abs(scores - (lead > 0)).sum(axis=1, keepdims=True)
     ratio = np.log(estimates + _CHILDHOOD) - np.log(edges + _CHILDHOOD)
-    return np.stack([np.log(scores / (1 - scores)), 5 * ratio, (estimates - edges) / 5])
+    scores = scores.clip(_SUREST, 1 - _SUREST)
+    return np.stack([np.log(scores / (1 - scores)), lead / 5, 5 * ratio, lead / spread])
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:
