@@ -22,7 +22,9 @@ def write_predictions(
     """Answers every sample that it can. The others get an empty row, and an error at the end."""
     problems: list[str] = []
     output = writing(out) if out else contextlib.nullcontext(sys.stdout)
-    with output as file, console.progress(total=len(samples), disable=not out) as bar:
+    with console.silenced(not out):
+        bar = console.progress(total=len(samples))
+    with output as file, bar:
         for number, part in enumerate(model.stream(samples)):
             columns = part.predictions.columns(over)
             if number == 0:
