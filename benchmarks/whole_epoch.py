@@ -17,7 +17,7 @@ from odr_jax.cli.process import restart_with_huge_pages, tune_process
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True)
-    parser.add_argument("--epochs", type=int, default=4, help="the first compiles, and is left out")
+    parser.add_argument("--epochs", type=int, default=2)
     options = parser.parse_args()
     tune_process()
     restart_with_huge_pages()
@@ -42,9 +42,11 @@ def _timed(loop: Any, run: Any, image_shape: tuple[int, ...]) -> Any:
 
     step, starts = loop.devices.training(loop.trainer.step), []
     batch, per_epoch = loop.batches[0], loop.batches.per_epoch
+    state, _ = step(loop.trainer.start(image_shape, loop.devices), batch)
+    loop.validate(state.variables)  # both are now compiled
 
-    def bare_seconds(steps: int = max(3, per_epoch // 2)) -> float:
-        state = jax.block_until_ready(step(loop.trainer.start(image_shape, loop.devices), batch))[0]
+    def bare_seconds(steps: int = max(3, per_epoch // 3)) -> float:
+        nonlocal state
         started = time.perf_counter()
         for _ in range(steps):
             state, loss = step(state, batch)
@@ -60,7 +62,7 @@ def _timed(loop: Any, run: Any, image_shape: tuple[int, ...]) -> Any:
     before = bare_seconds()
     with mock.patch.object(loop.devices, "training", return_value=noted_step):
         result = run(loop, image_shape)
-    whole = (time.perf_counter() - starts[per_epoch]) / (len(starts) - per_epoch)
+    whole = (time.perf_counter() - starts[0]) / len(starts)
     after, size = bare_seconds(), loop.batches.size
     print(f"{loop.devices}, batch {size}, {per_epoch} steps an epoch")
     print(f"bare step:    {size / before:.0f} samples/s before, {size / after:.0f} after")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -39,9 +40,18 @@ def _checkpointer() -> Iterator[ocp.Checkpointer]:
     # perhaps much later. So after a failure the filter stays.
     usual = sys.unraisablehook
     sys.unraisablehook = functools.partial(_unless_left_by_orbax, usual)
-    with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
-        yield checkpointer
+    logging.getLogger("absl").addFilter(_is_news)
+    try:
+        with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+            yield checkpointer
+    finally:
+        logging.getLogger("absl").removeFilter(_is_news)
     sys.unraisablehook = usual
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Orbax logs the errors that it goes on to raise."""
+    return record.levelno < logging.ERROR
 
 
 def _unless_left_by_orbax(report: Callable, unraisable: Any) -> None:

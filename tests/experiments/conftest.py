@@ -23,7 +23,7 @@ def launch(tmp_path_factory, _private_caches):
     # gRPC would send even a loopback connection to a proxy.
     env = {name: value for name, value in os.environ.items() if "_proxy" not in name.lower()}
     env |= {
-        "PYTHONPATH": str(HERE.parents[1]),
+        "PYTHONPATH": os.pathsep.join([str(HERE.parents[1]), env.get("PYTHONPATH", "")]),
         "JAX_COMPILATION_CACHE_DIR": jax.config.jax_compilation_cache_dir,
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.2",
     }
