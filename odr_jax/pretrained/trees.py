@@ -15,7 +15,7 @@ from odr_jax.pretrained.tensors import MismatchError, Params, Tensors, channels_
 def params(name: str, source: Source = None, depth: int | None = None) -> Params:
     """NumPy parameters for `VGG16` less its output layers, `DINOv2Encoder` or `Wav2Vec2Encoder`.
 
-    `depth` reads only that many of an encoder's blocks. An encoder ignores any that it does not run.
+    `depth` reads only that many of an encoder's blocks. An encoder ignores any deeper ones.
     """
     path = locate(name, source)
     try:

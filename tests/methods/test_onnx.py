@@ -1,0 +1,92 @@
+import json
+import sys
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import linen as nn
+
+import odr_jax
+from odr_jax.catalogue import OBJECTIVES
+from odr_jax.methods.network import onnx_operations
+from odr_jax.methods.network.model import NetworkModel
+
+
+@pytest.fixture(scope="module")
+def runtime():
+    pytest.importorskip("jax2onnx")
+    return pytest.importorskip("onnxruntime")
+
+
+def test_respelt_operations_keep_their_values():
+    def function(x):
+        pools = [((2, 2), (2, 2), "SAME"), ((3, 3), (2, 1), "SAME"), ((3, 2), (2, 2), "VALID")]
+        products = [jnp.cumprod(x, axis=1), jax.lax.cumprod(x, 2, reverse=True)]
+        return [*(nn.max_pool(x, *pool) for pool in pools), *products, jnp.stack([*x], axis=1)]
+
+    x = np.random.default_rng(0).standard_normal((2, 7, 5, 3), np.float32)
+    traced = jax.make_jaxpr(function)(x)
+    respelt = jax.jit(lambda x: onnx_operations.evaluate(traced, x)).trace(x)
+    for name in ("reduce_window_max", "cumprod", "stack"):
+        assert name not in str(respelt.jaxpr)
+    for found, expected in zip(respelt.lower().compile()(x), jax.jit(function)(x), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_onnx_runtime_answers_as_predict_does(runtime, odr, tiny_run, tmp_path):
+    out = tmp_path / "new" / "age.onnx"
+    for _ in range(2):  # an earlier export may be written over
+        status, _, messages = odr("export", tiny_run, f"--out={out}")
+        assert status == 0 and "simulated" in messages
+    session, model = runtime.InferenceSession(out), odr_jax.load(tiny_run)
+    facts = session.get_modelmeta().custom_metadata_map
+    shape = [json.loads(facts[name]) for name in ("height", "width", "channels")]
+    assert shape == [16, 12, 1]
+    for count in (1, 7):
+        pixels = np.random.default_rng(count).integers(0, 256, (count, *shape), np.uint8)
+        age, male = session.run(["age", "male_probability"], {"pixels": pixels})
+        expected = model.predict_pixels(pixels)
+        np.testing.assert_array_equal(age, expected.age)
+        np.testing.assert_allclose(male, jax.nn.sigmoid(expected.male), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_every_objective_is_decoded_in_the_file(runtime, tiny_run, tmp_path, name):
+    from odr_jax.methods.network import onnx_export
+
+    old, random = odr_jax.load(tiny_run).blueprint, np.random.default_rng(0)
+    network = old.network | {"name": "cnn", "fast": True, "gender_head": False}
+    blueprint = replace(old, network=network, objective=old.objective | {"name": name})
+    estimator, shape = blueprint.estimator(), blueprint.image.shape
+    variables = jax.tree.map(
+        lambda x: random.standard_normal(x.shape, np.float32) / 5, estimator.shapes(shape)
+    )
+    model = NetworkModel(blueprint, estimator, variables)
+    assert onnx_export.write(model, tmp_path / "age.onnx") == ["age", "outputs"]
+    pixels = random.integers(0, 256, (5, *shape), np.uint8)
+    age, outputs = runtime.InferenceSession(tmp_path / "age.onnx").run(None, {"pixels": pixels})
+    np.testing.assert_allclose(age, estimator.objective.decode(outputs, blueprint.scale), atol=1e-3)
+
+
+@pytest.mark.parametrize("content", [b"id,age\n", b"\x08\x01", b"\x89PNG\r\n\x1a\n"])
+def test_other_files_are_not_written_over(runtime, odr, tiny_run, tmp_path, content):
+    (out := tmp_path / "notes.onnx").write_bytes(content)
+    for taken in (out, tmp_path):
+        status, _, messages = odr("export", tiny_run, f"--out={taken}")
+        assert status == 1 and "is not an ONNX file" in messages
+    assert out.read_bytes() == content
+
+
+def test_only_networks_are_exported(odr, fusion_run, tmp_path):
+    status, _, messages = odr("export", fusion_run, f"--out={tmp_path / 'age.onnx'}")
+    assert status == 1 and "only a network" in messages
+
+
+def test_the_missing_extra_is_named(odr, tiny_run, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax2onnx", None)
+    monkeypatch.delitem(sys.modules, "odr_jax.methods.network.onnx_export", raising=False)
+    monkeypatch.delattr("odr_jax.methods.network.onnx_export", raising=False)
+    status, _, messages = odr("export", tiny_run, f"--out={tmp_path / 'age.onnx'}")
+    assert status == 1 and 'pip install "odr-jax[onnx]"' in messages

@@ -1,0 +1,105 @@
+import socket
+
+import numpy as np
+import pytest
+from huggingface_hub import constants
+from safetensors.numpy import save_file
+
+from odr_jax import pretrained
+from odr_jax.errors import InputError
+
+URL = "https://huggingface.co/facebook/dinov2-small/resolve/main/model.safetensors"
+CURE = f"{URL}.*--config.weights.dinov2="
+
+
+def small_dinov2(width=8):
+    layers = {
+        "attention.attention.query": (width, width),
+        "attention.attention.key": (width, width),
+        "attention.attention.value": (width, width),
+        "attention.output.dense": (width, width),
+        "mlp.fc1": (4 * width, width),
+        "mlp.fc2": (width, 4 * width),
+        "norm1": (width,),
+        "norm2": (width,),
+    }
+    layers = {f"encoder.layer.0.{name}": shape for name, shape in layers.items()}
+    layers |= {"layernorm": (width,), "embeddings.patch_embeddings.projection": (width, 3, 14, 14)}
+    shapes = {f"{name}.weight": shape for name, shape in layers.items()}
+    shapes |= {f"{name}.bias": shape[:1] for name, shape in layers.items()}
+    shapes |= {f"encoder.layer.0.layer_scale{n}.lambda1": (width,) for n in (1, 2)}
+    shapes["embeddings.cls_token"] = (1, 1, width)
+    shapes["embeddings.position_embeddings"] = (1, 1370, width)
+    return {name: np.ones(shape, np.float16) for name, shape in shapes.items()}
+
+
+@pytest.fixture
+def unreachable_hub(tmp_path, monkeypatch):
+    """An empty cache, and a hub at a port of our own that refuses every connection."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        host = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        template = host + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr("time.sleep", lambda _: pytest.fail("It waited to try again."))
+        yield
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_without_a_network_it_says_what_to_fetch(unreachable_hub, monkeypatch, offline):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+    with pytest.raises(InputError, match=CURE):
+        pretrained.params("dinov2")
+
+
+def test_a_cached_file_needs_no_network(unreachable_hub, tmp_path):
+    cache = tmp_path / "models--facebook--dinov2-small"
+    for folder in ("refs", "snapshots/abc"):
+        (cache / folder).mkdir(parents=True)
+    (cache / "refs/main").write_text("abc")
+    save_file(small_dinov2(), cache / "snapshots/abc/model.safetensors")
+    assert pretrained.params("dinov2")["norm"]["scale"].tolist() == [1] * 8
+
+
+def test_a_local_file_of_another_size_is_read(tmp_path):
+    file = tmp_path / "model.safetensors"
+    save_file({f"dinov2.{name}": x for name, x in small_dinov2(16).items()}, file)
+    params = pretrained.params("dinov2", tmp_path)
+    assert pretrained.encoder(params, [1]).width == 16 and params["positions"].dtype == np.float32
+    with pytest.raises(InputError, match="no layer 2"):
+        pretrained.encoder(params, [1, 2])
+    digest = pretrained.digest("dinov2", tmp_path)
+    assert pretrained.digest("dinov2", str(file.rename(tmp_path / "moved"))) == digest
+    save_file(small_dinov2(), file)
+    assert pretrained.digest("dinov2", file) != digest
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"layernorm.bias": np.ones(3)}, r"has the shape \[3\], not \[8\]"),
+        ({"layernorm.bias": np.full(8, np.nan)}, "not finite"),
+        ({"embeddings.register_tokens": np.ones(3)}, "registers"),
+    ],
+)
+def test_wrong_tensors_are_named(tmp_path, changes, message):
+    save_file(small_dinov2() | changes, tmp_path / "model.safetensors")
+    with pytest.raises(InputError, match=f"{message}.*{CURE}"):
+        pretrained.params("dinov2", tmp_path)
+
+
+def test_missing_wrong_and_damaged_files_are_refused(tmp_path):
+    with pytest.raises(InputError, match=f"there is no file.*{CURE}"):
+        pretrained.params("dinov2", tmp_path)
+    with pytest.raises(InputError, match="Did you mean dinov2"):
+        pretrained.params("dino2")
+    save_file(small_dinov2(), file := tmp_path / "model.safetensors")
+    for name in ("vgg16", "wav2vec2"):
+        with pytest.raises(InputError, match=f"does not hold the {name} weights: it has no tensor"):
+            pretrained.params(name, file)
+    for content in (file.read_bytes()[:-10], b"<html>Not found</html>", b""):
+        file.write_bytes(content)
+        with pytest.raises(InputError, match=f"is damaged.*{CURE}"):
+            pretrained.params("dinov2", file)
