@@ -22,7 +22,8 @@ def progress(iterable: Iterable | None = None, **options: Any) -> tqdm:
     """A bar that stays hidden for quick work. In a log file it is a line now and then."""
     file, seconds = (sys.stderr, _REDRAW_SECONDS) if _is_watched() else (_Lines(), _LOG_SECONDS)
     pace = {"delay": seconds, "mininterval": seconds, "miniters": 1}
-    return tqdm(iterable, file=file, leave=False, disable=_silent, **pace, **options)
+    options["disable"] = _silent or options.get("disable", False)
+    return tqdm(iterable, file=file, leave=False, **pace, **options)
 
 
 @contextlib.contextmanager

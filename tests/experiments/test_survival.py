@@ -200,7 +200,10 @@ def test_two_processes_cross_validate_and_sweep(launch, tiny_flags, tmp_path):
     ("work", "kills", "reach"), [("hold_out", 20, 100), ("folds", 6, 300), ("table", 8, 150)]
 )
 def test_kills_at_random_moments(launch, tiny_flags, people, weights, tmp_path, work, kills, reach):
-    """Each start is killed up to 5 ms into one of its first `reach` changes to files."""
+    """Starts are killed up to 5 ms into a change to files: first in the cache, and then anywhere.
+
+    `reach` is the most changes that a start gets through.
+    """
     table = ["fusion-1", f"--data={people}", "--config.data.age_intervals=20,40", *FOLDS]
     command = {
         "hold_out": ["train", *tiny_flags, EVERY_STEP],
@@ -213,8 +216,12 @@ def test_kills_at_random_moments(launch, tiny_flags, people, weights, tmp_path, 
         chain, status = chain + 1, KILLED
         folder = tmp_path / str(chain)
         run, env = folder / "run", {"ODR_CACHE": folder / "cache"}
+        preparing = [[folder / "cache", int(change)] for change in random.integers(1, 10, 2)]
         while status == KILLED:
-            moment = [folder, round(reach ** random.uniform(0.3, 1)), random.uniform(0, 0.005)]
+            place = (
+                preparing.pop() if preparing else [folder, round(reach ** random.uniform(0.5, 1))]
+            )
+            moment = [*place, random.uniform(0, 0.005)]
             job = {"arguments": [*command, f"--workdir={run}"], "env": env}
             ((status, output),) = launch(job | {"change": moment if kills else None})
             if status == KILLED:
