@@ -106,7 +106,9 @@ def test_the_threshold_agrees_with_scikit_learn():
     assert all(agree(row, adult, chance >= row["cut_off"]) for row in scores["by_probability"])
     assert scores["brier"] == pytest.approx(reference.brier_score_loss(adult, chance))
     curve = [[row[key] for row in scores["calibration"]] for key in ("observed", "probability")]
-    np.testing.assert_allclose(curve, calibration_curve(adult, chance, n_bins=10))
+    np.testing.assert_allclose(
+        curve, calibration_curve(adult, chance, n_bins=10, strategy="uniform")
+    )
 
 
 def test_a_rate_of_nobody_is_none():
