@@ -143,7 +143,7 @@ FIELDS = {
     "weights.vgg16": Field(object, _PATH),
     "weights.dinov2": Field(object, _PATH),
     "weights.wav2vec2": Field(object, _PATH),
-    "range.coverage": Field(0.9, _number(0.5, 0.99)),
+    "range.coverage": Field(0.9, _number(0.6, 0.99)),
     SWEPT: Field(tuple),
     "sweep.seeds": Field(tuple, _SEEDS),
     "report.group_by": Field(tuple, _NAMES),

@@ -17,6 +17,7 @@ from odr_jax.ordinal.calibration import YEARS
 _NEIGHBOURS = 40  # samples of like age that one allowance rests on, at the least
 _NEAR = 0.08  # ages within this share of each other, and a year, are always alike
 _SMOOTHING = 2.0  # years
+_PARTS = 5
 
 
 def fewest_samples(coverage: float) -> int:
@@ -39,11 +40,14 @@ class Ranges:
     ) -> "Ranges":
         """From answers for people whom the method was not fitted on."""
         errors = _errors(distributions, estimates)
-        own = _at(errors, ages)
-        shape = _smoothed(np.array([_quantile(own[_alike(ages, y)], coverage) for y in YEARS]))
-        # Split conformal prediction: one factor on that shape gives the coverage overall.
-        needed = _at(_filled(errors / shape, estimates), ages)
-        return cls((shape * _quantile(needed, coverage) * (1 + 1e-6)).tolist())
+        own, parts = _at(errors, ages), np.arange(len(ages)) % _PARTS
+        # One factor on the shape gives the coverage overall. A sample would flatter a shape that
+        # it had helped to form, so each is measured against that of the others.
+        shapes = np.array(
+            [_shape(own[parts != n], ages[parts != n], coverage) for n in range(_PARTS)]
+        )
+        factor = _quantile(_at(_filled(errors / shapes[parts], estimates), ages), coverage)
+        return cls((shapes.mean(axis=0) * factor * (1 + 1e-6)).tolist())
 
     def __call__(
         self, distributions: Float[np.ndarray, "n 126"], estimates: Float[np.ndarray, " n"]
@@ -74,6 +78,13 @@ def _at(by_year: np.ndarray, ages: np.ndarray) -> np.ndarray:
     return np.maximum(*(by_year[rows, whole(ages).astype(int)] for whole in (np.floor, np.ceil)))
 
 
+def _shape(errors: np.ndarray, ages: np.ndarray, coverage: float) -> Float[np.ndarray, " 126"]:
+    """For each year, the error that people of about that age stay under."""
+    by_year = [_quantile(errors[_alike(ages, year)], coverage) for year in YEARS]
+    weights = np.exp(-0.5 * np.square((YEARS[:, None] - YEARS) / _SMOOTHING))
+    return weights @ by_year / weights.sum(axis=1)
+
+
 def _alike(ages: np.ndarray, year: float) -> np.ndarray:
     distances = np.abs(ages - min(max(year, ages.min()), ages.max()))
     nearest = min(_NEIGHBOURS, len(ages)) - 1
@@ -84,8 +95,3 @@ def _quantile(values: np.ndarray, coverage: float) -> float:
     """The rank that a new value stays under with at least that probability."""
     rank = min(math.ceil(round((len(values) + 1) * coverage, 6)), len(values)) - 1
     return float(np.partition(values, rank)[rank])
-
-
-def _smoothed(by_year: np.ndarray) -> np.ndarray:
-    weights = np.exp(-0.5 * np.square((YEARS[:, None] - YEARS) / _SMOOTHING))
-    return weights @ by_year / weights.sum(axis=1)

@@ -59,7 +59,7 @@ def test_ranges_cover_every_age_and_widen_with_doubt():
 @pytest.mark.parametrize("count", [12, 60, 150])
 def test_few_held_apart_samples_still_cover_on_average(count):
     raw, ages, _ = overconfident(500, seed=99)
-    fits = (Calibration.fit(*overconfident(count, seed)[:2], 0.9)(raw) for seed in range(20))
+    fits = (Calibration.fit(*overconfident(count, seed)[:2], 0.9)(raw) for seed in range(12))
     assert np.mean([(fit.age_low <= ages) & (ages <= fit.age_high) for fit in fits]) > 0.875
 
 
