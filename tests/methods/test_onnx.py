@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
+import jaxtyping
 import numpy as np
 import pytest
 from flax import linen as nn
@@ -14,9 +15,10 @@ from odr_jax.methods.network import onnx_operations
 from odr_jax.methods.network.model import NetworkModel
 
 
-@pytest.fixture(scope="module")
-def runtime():
+@pytest.fixture
+def runtime(monkeypatch):
     pytest.importorskip("jax2onnx")
+    monkeypatch.setattr(jaxtyping.config, "jaxtyping_disable", True)  # a free batch size is no int
     return pytest.importorskip("onnxruntime")
 
 
@@ -39,7 +41,7 @@ def test_onnx_runtime_answers_as_predict_does(runtime, odr, tiny_run, tmp_path):
     out = tmp_path / "new" / "age.onnx"
     for _ in range(2):  # an earlier export may be written over
         status, _, messages = odr("export", tiny_run, f"--out={out}")
-        assert status == 0 and "simulated" in messages
+        assert status == 0 and "simulated" in messages, messages
     session, model = runtime.InferenceSession(out), odr_jax.load(tiny_run)
     facts = session.get_modelmeta().custom_metadata_map
     shape = [json.loads(facts[name]) for name in ("height", "width", "channels")]
@@ -49,7 +51,7 @@ def test_onnx_runtime_answers_as_predict_does(runtime, odr, tiny_run, tmp_path):
         age, male = session.run(["age", "male_probability"], {"pixels": pixels})
         expected = model.predict_pixels(pixels)
         np.testing.assert_array_equal(age, expected.age)
-        np.testing.assert_allclose(male, jax.nn.sigmoid(expected.male), atol=1e-5)
+        np.testing.assert_allclose(male, jax.nn.sigmoid(expected.gender_score), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", OBJECTIVES)
@@ -67,7 +69,9 @@ def test_every_objective_is_decoded_in_the_file(runtime, tiny_run, tmp_path, nam
     assert onnx_export.write(model, tmp_path / "age.onnx") == ["age", "outputs"]
     pixels = random.integers(0, 256, (5, *shape), np.uint8)
     age, outputs = runtime.InferenceSession(tmp_path / "age.onnx").run(None, {"pixels": pixels})
-    np.testing.assert_allclose(age, estimator.objective.decode(outputs, blueprint.scale), atol=1e-3)
+    np.testing.assert_allclose(
+        age, estimator.objective.decode(jnp.asarray(outputs), blueprint.scale), atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("content", [b"id,age\n", b"\x08\x01", b"\x89PNG\r\n\x1a\n"])
