@@ -29,7 +29,7 @@ FEATURES = {
 }
 """The modality that each kind of feature is made from."""
 
-ENCODERS = {"dinov2": (8, 12), "wav2vec2": (1, 3)}
+ENCODERS = {"dinov2": (8, 12), "wav2vec2": (1,)}
 """The features that come from pretrained weights, and the layers that they are taken from."""
 
 

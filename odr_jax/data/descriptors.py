@@ -44,10 +44,7 @@ class Bif:
 
     alignment: str
     length: ClassVar = BIF_LENGTH
-
-    @property
-    def identity(self) -> tuple:
-        return ()
+    identity: ClassVar = ()
 
     @property
     def image(self) -> ImageFormat:
@@ -58,22 +55,22 @@ class Bif:
         return np.asarray(features.bif(equalised / np.float32(255)))
 
 
-class CompressedBif(Bif):
-    """Fourth roots, which even out the bands as standardising would, with nothing to fit."""
-
-    @property
-    def identity(self) -> tuple:
-        return ("fourth root",)
-
-    def __call__(self, faces: UInt8[np.ndarray, "n 60 60 1"]) -> Float[np.ndarray, "n 13188"]:
-        return np.sqrt(np.sqrt(super().__call__(faces)))
-
-
 class Cortical:
     length, identity, image = 7680, (), None
 
     def __call__(self, sound: Sound) -> Float[np.ndarray, " 7680"]:
         return np.asarray(features.cortical(*sound))
+
+
+class FourthRoot:
+    """Evens out another's magnitudes as standardising would, with nothing to fit."""
+
+    def __init__(self, inner: Descriptor) -> None:
+        self._inner, self.length, self.image = inner, inner.length, inner.image
+        self.identity = (*inner.identity, "fourth root")
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        return np.sqrt(np.sqrt(self._inner(inputs)))
 
 
 def papers_descriptor(modality: str, alignment: str) -> Descriptor:

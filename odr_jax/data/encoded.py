@@ -71,26 +71,31 @@ class EncodedFaces:
 
 
 class EncodedVoices:
-    """wav2vec 2.0's early hidden states, averaged over time. Later ones keep only the words."""
+    """The mean and spread over time of wav2vec 2.0's first layer. Later ones keep the words."""
 
     layers, image = ENCODERS["wav2vec2"], None
 
     def __init__(self, params: PyTree, digest: str) -> None:
         self.params, self._encoder = params, pretrained.encoder(params, self.layers)
-        self.length = len(self.layers) * self._encoder.width
+        self.length = len(self.layers) * 2 * self._encoder.width
         self.identity = (digest, self.layers, _PIECE_SECONDS)
-        self._encode = _Shared(self._sums, params)
+        self._encode = _Shared(self._moments, params)
 
     def __call__(self, sound: Sound) -> Float[np.ndarray, " length"]:
         wave = features.resample(standardise(*sound), int(sound.rate), SAMPLE_RATE)
         pieces = np.array_split(wave, -(-len(wave) // (_PIECE_SECONDS * SAMPLE_RATE)))
         # Padded to whole seconds, so that there are few shapes to compile.
         padded = ((np.pad(x, (0, -len(x) % SAMPLE_RATE)), len(x)) for x in pieces)
-        return _joined(sum(self._encode(*piece) for piece in padded)[None])[0]
+        frames, sums, squares = np.sum([self._encode(*piece) for piece in padded], 0, float)
+        mean = sums / frames
+        spread = np.sqrt((squares / frames - mean**2).clip(0))
+        return _joined(np.hstack([mean, spread])[None])[0]
 
-    def _sums(self, params: PyTree, wave: Float[Array, " t"], length: Array) -> Array:
-        states: Any = self._encoder.apply({"params": params}, wave[None], length[None])[0]
-        return states[:, 0].sum(axis=1)
+    def _moments(self, params: PyTree, wave: Float[Array, " t"], length: Array) -> Array:
+        """The sums over real frames of the states' powers 0, 1 and 2."""
+        encoded: Any = self._encoder.apply({"params": params}, wave[None], length[None])
+        states, real = encoded[0][:, 0], encoded[1][..., None]
+        return jnp.stack([jnp.sum(real * states**power, axis=1) for power in range(3)])
 
 
 def _pooling(side: int) -> Float[np.ndarray, "cells patches"]:

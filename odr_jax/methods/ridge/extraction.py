@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from odr_jax.catalogue import ENCODERS, FEATURES
-from odr_jax.data.descriptors import CompressedBif, Descriptor
+from odr_jax.data.descriptors import Descriptor, FourthRoot, papers_descriptor
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE
 from odr_jax.data.vectors import Extractor, Noise
@@ -24,7 +24,7 @@ class Extraction:
     """Of the files that those came from."""
     images: dict[str, ImageFormat] = dataclasses.field(default_factory=dict)
     """For each kind of features, how pictures are made to look like the training ones."""
-    _descriptors: dict[str, Descriptor | None] = dataclasses.field(default_factory=dict)
+    _descriptors: dict[str, Descriptor] = dataclasses.field(default_factory=dict)
 
     def extractors(
         self, names: Sequence[str], noise: Noise | None = None, screened: bool = False
@@ -55,9 +55,10 @@ class Extraction:
         images = {name: ImageFormat(**image) for name, image in fields["images"].items()}
         return cls(fields["alignment"], fields["mirror"], encoders, fields["digests"], images)
 
-    def _descriptor(self, name: str) -> Descriptor | None:
+    def _descriptor(self, name: str) -> Descriptor:
         if name not in ENCODERS:
-            return CompressedBif(self.alignment) if name == "bif" else None
+            plain = papers_descriptor(FEATURES[name], self.alignment)
+            return plain if name == "pixels" else FourthRoot(plain)
         from odr_jax.data.encoded import EncodedFaces, EncodedVoices  # brings Flax
 
         if FEATURES[name] == FACE:
