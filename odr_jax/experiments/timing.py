@@ -15,6 +15,7 @@ from odr_jax.features import BIF_SHAPE
 from odr_jax.methods.interface import Model
 from odr_jax.methods.network.method import NetworkMethod, build_trainer
 from odr_jax.methods.network.model import NetworkModel
+from odr_jax.methods.nystroem.model import NystroemModel
 from odr_jax.training.batches import Batches, Examples
 from odr_jax.training.devices import Devices
 
@@ -58,7 +59,7 @@ def untrained(config: Any) -> NetworkModel:
 
 def describe_inputs(model: Model) -> str:
     """What `time_inference` gives a model."""
-    if isinstance(model, NetworkModel):
+    if isinstance(model, NetworkModel | NystroemModel):
         return "pixels"
     words = {GEI: "a GEI", FACE: "an aligned face", SPEECH: f"{_SPEECH_SECONDS} s of speech"}
     return " and ".join(words[name] for name in model.modalities)
@@ -66,8 +67,9 @@ def describe_inputs(model: Model) -> str:
 
 def time_inference(model: Model, size: int, seconds: float) -> Timing:
     """From inputs in the host's memory to ages there. Features are part of it; files are not."""
-    if isinstance(model, NetworkModel):
-        images = _noise(size, model.blueprint.image.shape)
+    if isinstance(model, NetworkModel | NystroemModel):
+        image = model.blueprint.image if isinstance(model, NetworkModel) else model.image
+        images = _noise(size, image.shape)
         return measure(functools.partial(model.predict_pixels, images), size, seconds)
     examples = {
         GEI: next(walkers.simulate(1, seed=0)).gei,

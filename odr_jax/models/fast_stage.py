@@ -1,13 +1,13 @@
-"""One convolutional stage tuned for CPUs.
+"""One convolutional stage tuned for CPUs, for so few samples that its maps stay in cache.
 
-It takes a few samples at a time, so that the convolution's output is pooled while still in cache.
-All that the backward pass keeps of it is one byte for each pooled value, its *route*: one of the
-four low bits marks the corner that won the pool, and the next bit a negative result.
+All that the backward pass keeps of the convolution's output is one byte for each pooled value, its
+*route*: one of the four low bits marks the corner that won the pool, and the next bit a negative
+result.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from types import ModuleType
 
 import jax
 import jax.numpy as jnp
@@ -17,89 +17,78 @@ from jax import lax
 from jaxtyping import Array, Float, Int8
 
 from odr_jax.models import patches, winograd
-from odr_jax.models.plain_stage import plain_stage
 
-_CHUNK_VALUES = 200_000  # of convolution output in one turn of the loop: about a core's cache
+_Windows = Callable[[Array, Array], Float[Array, "n down across y 2 x 2 f"]]
 _NEGATIVE_BIT = 4
 
 
-class _Plan(NamedTuple):
-    """What the loops know when they are compiled."""
+def suits(kernel: Float[Array, "k k c f"]) -> bool:
+    """Whether there is a tuned form for a kernel of this shape."""
+    return _odd(len(kernel)) in _form(kernel.shape[2]).KERNEL_SIZES
 
-    convolve: Callable[[Array, Array], Array]
-    height: int
-    width: int
-    slope: float
+
+def transform(kernel: Float[Array, "k k c f"]) -> Float[Array, "..."]:
+    """The part of the work that depends on the kernel alone."""
+    extra = _odd(len(kernel)) - len(kernel)
+    # Zeros around the kernel, placed as `SAME` pads, leave the convolution as it was.
+    margins = [(extra - extra // 2, extra // 2)] * 2
+    return _form(kernel.shape[2]).transform(jnp.pad(kernel, [*margins, (0, 0), (0, 0)]))
 
 
 def fast_stage(
     maps: Float[Array, "n h w c"],
-    kernel: Float[Array, "k k c f"],
+    weights: Float[Array, "..."],
     bias: Float[Array, " f"],
     slope: float,
 ) -> Float[Array, "n (h+1)//2 (w+1)//2 f"]:
-    """`plain_stage` up to rounding, with reverse-mode derivatives only."""
-    n, height, width, channels = maps.shape
-    few_channels = channels <= patches.MOST_CHANNELS
-    # In half precision, Winograd's rounding error would swamp the result.
-    suits_winograd = len(kernel) in winograd.KERNEL_SIZES and jnp.finfo(maps.dtype).bits >= 32
-    if not (few_channels or suits_winograd):
-        return plain_stage(maps, kernel, bias, slope)
-
-    form = patches if few_channels else winograd
-    maps, weights = form.prepare(maps, kernel)
-    chunk = _largest_divisor(n, at_most=_CHUNK_VALUES // (height * width * len(bias)))
-    chunks = maps.reshape(n // chunk, chunk, *maps.shape[1:])
-    plan = _Plan(form.convolve, height, width, slope)
-    outputs = _loop(plan, *_varying_alike(chunks, weights, bias))
-    return lax.collapse(outputs, 0, 2)[:, : (height + 1) // 2, : (width + 1) // 2]
+    """`plain_stage` up to rounding, from a transformed kernel. It has no forward derivatives."""
+    pooled = _by_tile(_form(maps.shape[3]).windows, slope, maps, weights, bias)
+    n, down, across, y, x, filters = pooled.shape
+    pooled = pooled.swapaxes(2, 3).reshape(n, down * y, across * x, filters)
+    return pooled[:, : (maps.shape[1] + 1) // 2, : (maps.shape[2] + 1) // 2]
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _loop(plan: _Plan, chunks: Array, weights: Array, bias: Array) -> Array:
-    return _forward(plan, chunks, weights, bias)[0]
+def _form(channels: int) -> ModuleType:
+    return patches if channels <= patches.MOST_CHANNELS else winograd
+
+
+def _odd(size: int) -> int:
+    return max(3, size | 1)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _by_tile(windows: _Windows, slope: float, maps: Array, weights: Array, bias: Array) -> Array:
+    return _forward(windows, slope, maps, weights, bias)[0]
 
 
 def _forward(
-    plan: _Plan, chunks: Array, weights: Array, bias: Array
+    windows: _Windows, slope: float, maps: Array, weights: Array, bias: Array
 ) -> tuple[Array, tuple[Array, ...]]:
-    def one_chunk(maps: Array) -> tuple[Array, Array]:
-        pooled, routes = _pool(plan.convolve(maps, weights), plan.height, plan.width)
-        pooled += bias[None, None, None]
-        routes |= (pooled < 0).astype(jnp.int8) << _NEGATIVE_BIT
-        return nn.leaky_relu(pooled, plan.slope), routes
-
-    outputs, routes = lax.map(one_chunk, chunks)
-    return outputs, (chunks, weights, bias, routes)
+    pooled, routes = _pool(windows(maps, weights), *maps.shape[1:3])
+    pooled += lax.broadcast_to_rank(bias, pooled.ndim)
+    routes |= (pooled < 0).astype(jnp.int8) << _NEGATIVE_BIT
+    return nn.leaky_relu(pooled, slope), (maps, weights, routes)
 
 
-def _backward(plan: _Plan, kept: tuple[Array, ...], grads: Array) -> tuple[Array, Array, Array]:
-    chunks, weights, bias, routes = kept
-
-    def one_chunk(
-        sums: tuple[Array, Array], chunk: tuple[Array, Array, Array]
-    ) -> tuple[tuple[Array, Array], Array]:
-        maps, routes, grad = chunk
-        # Products with bits, here and in _unpool: XLA compiles `where` to unpredictable branches.
-        negative = (routes >> _NEGATIVE_BIT).astype(grad.dtype)
-        grad *= 1 - negative + plan.slope * negative
-        _, pull_back = jax.vjp(plan.convolve, maps, weights)
-        maps_grad, weights_grad = pull_back(_unpool(grad, routes))
-        return (sums[0] + weights_grad, sums[1] + grad.sum(axis=(0, 1, 2))), maps_grad
-
-    zeros = jnp.zeros_like(weights), jnp.zeros_like(bias)
-    (weights_grad, bias_grad), chunks_grad = lax.scan(one_chunk, zeros, (chunks, routes, grads))
-    return chunks_grad, weights_grad, bias_grad
+def _backward(
+    windows: _Windows, slope: float, kept: tuple[Array, ...], grad: Array
+) -> tuple[Array, ...]:
+    maps, weights, routes = kept
+    # Products with bits, here and in _unpool: XLA compiles `where` to unpredictable branches.
+    negative = (routes >> _NEGATIVE_BIT).astype(grad.dtype)
+    grad *= 1 - negative + slope * negative
+    _, pull_back = jax.vjp(windows, maps, weights)
+    return *pull_back(_unpool(grad, routes)), grad.reshape(-1, grad.shape[-1]).sum(axis=0)
 
 
-_loop.defvjp(_forward, _backward)
+_by_tile.defvjp(_forward, _backward)
 
 
 def _pool(
-    corners: Float[Array, "2 2 n rows columns f"], height: int, width: int
-) -> tuple[Float[Array, "n rows columns f"], Int8[Array, "n rows columns f"]]:
+    windows: Float[Array, "n down across y 2 x 2 f"], height: int, width: int
+) -> tuple[Float[Array, "n down across y x f"], Int8[Array, "n down across y x f"]]:
     """Each window's largest corner, and that corner's bit. The first wins a tie, as in XLA."""
-    (a, b), (c, d) = corners
+    (a, b), (c, d) = (jnp.unstack(row, axis=5) for row in jnp.unstack(windows, axis=4))
     if width % 2:
         b, d = (_drop_from(corner, width // 2, axis=2) for corner in (b, d))
     if height % 2:
@@ -110,28 +99,15 @@ def _pool(
 
 
 def _unpool(
-    grad: Float[Array, "n rows columns f"], routes: Int8[Array, "n rows columns f"]
-) -> Float[Array, "2 2 n rows columns f"]:
+    grad: Float[Array, "n down across y x f"], routes: Int8[Array, "n down across y x f"]
+) -> Float[Array, "n down across y 2 x 2 f"]:
     """Sends each window's gradient to the corner that won."""
-    corners = np.arange(4, dtype=np.int8).reshape(2, 2, 1, 1, 1, 1)
-    won = (routes[None, None] >> corners) & 1
-    return won.astype(grad.dtype) * grad[None, None]
+    corners = np.arange(4, dtype=np.int8).reshape(1, 1, 1, 1, 2, 1, 2, 1)
+    won = (jnp.expand_dims(routes, (4, 6)) >> corners) & 1
+    return won.astype(grad.dtype) * jnp.expand_dims(grad, (4, 6))
 
 
-def _drop_from(corner: Float[Array, "*shape"], edge: int, axis: int) -> Float[Array, "*shape"]:
+def _drop_from(corner: Float[Array, "n down across y x f"], edge: int, axis: int) -> Array:
     """Keeps what lies beyond the image's edge from winning the pool."""
-    return jnp.where(lax.broadcasted_iota(jnp.int32, corner.shape, axis) < edge, corner, -jnp.inf)
-
-
-def _largest_divisor(n: int, at_most: int) -> int:
-    return max((divisor for divisor in range(1, at_most + 1) if n % divisor == 0), default=1)
-
-
-def _varying_alike(*arrays: Array) -> list[Array]:
-    """The same values, typed under `shard_map` as varying over the same devices.
-
-    A custom gradient must have its argument's type, and that of a replicated kernel varies with
-    the samples. Adding an empty sum lets JAX insert the cast, and the `psum` that transposes it.
-    """
-    nothing = sum(lax.stop_gradient(array)[:0].sum() for array in arrays)
-    return [array + nothing for array in arrays]
+    tile, window = (lax.broadcasted_iota(jnp.int32, corner.shape, a) for a in (axis, axis + 2))
+    return jnp.where(tile * corner.shape[axis + 2] + window < edge, corner, -jnp.inf)

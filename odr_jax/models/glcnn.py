@@ -1,5 +1,7 @@
 """GL-CNN and its global branch alone (Zhu et al., Section 3.2)."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import lax
@@ -7,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from odr_jax.constants import DROPOUT, FILTERS, HIDDEN, KERNEL_SIZES, LEAKY_SLOPE, SMALLEST_SIDE
 from odr_jax.errors import InputError
+from odr_jax.models.fast_branch import Branch, Run, fast_branch, stage_name
 from odr_jax.models.layers import ConvStage, dense
 
 BAND_ROWS = {"head": 22, "body": 48, "feet": 58}
@@ -37,7 +40,7 @@ class CNN(nn.Module):
         activate_outputs: Whether LeakyReLU and dropout also follow the age logits, as the paper's
             text has it.
         fast: Whether a CPU runs the tuned convolutions. The parameters are the same either way.
-            Forward-mode differentiation and export need `False`.
+            Forward-mode differentiation, export and capturing a stage's maps need `False`.
     """
 
     num_outputs: int
@@ -62,7 +65,7 @@ class CNN(nn.Module):
             dropout = nn.Dropout(self.dropout, deterministic=not train)
             return dropout(nn.leaky_relu(units, self.slope))
 
-        features = lax.collapse(self._feature_maps(images), 1)
+        features = lax.collapse(self._feature_maps(images, train), 1)
         for number, width in enumerate(self.hidden, start=1):
             features = activate(dense(width, f"hidden{number}", self.fast)(features))
         self.sow("intermediates", "features", features)
@@ -76,18 +79,38 @@ class CNN(nn.Module):
         return logits
 
     @nn.nowrap
-    def _feature_maps(self, images: Float[Array, "n h w c"]) -> Float[Array, "n rows columns f"]:
-        return self._stages("global", images, range(len(self.filters)))
+    def _branches(self) -> dict[Branch, tuple[str, ...]]:
+        """Each branch, and the parts that it wires."""
+        return {_global_branch: ("global",)}
+
+    @nn.nowrap
+    def _feature_maps(
+        self, images: Float[Array, "n h w c"], train: bool
+    ) -> Float[Array, "n rows columns f"]:
+        stages, slope = range(len(self.filters)), float(self.slope)
+        if self.fast and not self.is_mutable_collection("params"):
+            maps = [
+                fast_branch(branch, self._params_of(parts), images, stages, slope, train)
+                for branch, parts in self._branches().items()
+            ]
+        else:
+            maps = [branch(self._stages, images, stages) for branch in self._branches()]
+        # Each band's pools round up, so the local maps can be taller than the global ones.
+        return jnp.concatenate([one[:, : maps[0].shape[1]] for one in maps], axis=-1)
 
     @nn.nowrap
     def _stages(
-        self, branch: str, maps: Float[Array, "n h w c"], stages: range
+        self, part: str, maps: Float[Array, "n h w c"], stages: range
     ) -> Float[Array, "n rows columns f"]:
         for stage in stages:
             filters, size = self.filters[stage], self.kernel_sizes[stage]
-            name = f"{branch}_conv{stage + 1}"
-            maps = ConvStage(filters, size, self.slope, self.fast, name=name)(maps)
+            maps = ConvStage(filters, size, self.slope, name=stage_name(part, stage))(maps)
         return maps
+
+    @nn.nowrap
+    def _params_of(self, parts: tuple[str, ...]) -> dict[str, Any]:
+        names = {stage_name(part, stage) for part in parts for stage in range(len(self.filters))}
+        return {name: layer for name, layer in self.variables["params"].items() if name in names}
 
     @nn.nowrap
     def _check(self, shape: tuple[int, ...]) -> None:
@@ -106,6 +129,12 @@ class CNN(nn.Module):
                 f"filters={self.filters} and kernel_sizes={self.kernel_sizes} need one entry "
                 "each for every stage, and at least one stage."
             )
+        first = self.get_variable("params", stage_name("global", 0))
+        if first is not None and first["kernel"].shape[2] != shape[3]:
+            raise InputError(
+                f"The images have {shape[3]} channels, and the weights were made for "
+                f"{first['kernel'].shape[2]}. Convert the images."
+            )
         if self.slope < 0:
             raise InputError(f"slope={self.slope} is negative. Use 0 for a ReLU, or more.")
 
@@ -118,12 +147,14 @@ class GLCNN(CNN):
     """
 
     @nn.nowrap
-    def _feature_maps(self, images: Float[Array, "n h w c"]) -> Float[Array, "n rows columns f"]:
-        stages = range(len(self.filters))
-        whole = self._stages("global", images, stages)
-        bands = [
-            self._stages(name, band, stages[:-1]) for name, band in split_bands(images).items()
-        ]
-        local = self._stages("local", jnp.concatenate(bands, axis=1), stages[-1:])
-        # Each band's pools round up, so the local maps can be taller than the global ones.
-        return jnp.concatenate([whole, local[:, : whole.shape[1]]], axis=-1)
+    def _branches(self) -> dict[Branch, tuple[str, ...]]:
+        return super()._branches() | {_local_branch: (*BAND_ROWS, "local")}
+
+
+def _global_branch(run: Run, images: Float[Array, "n h w c"], stages: range) -> Array:
+    return run("global", images, stages)
+
+
+def _local_branch(run: Run, images: Float[Array, "n h w c"], stages: range) -> Array:
+    bands = [run(name, band, stages[:-1]) for name, band in split_bands(images).items()]
+    return run("local", jnp.concatenate(bands, axis=1), stages[-1:])

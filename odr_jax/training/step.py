@@ -46,13 +46,17 @@ class Trainer:
 
     def init(self, image_shape: tuple[int, ...]) -> TrainState:
         """The state before the first step."""
-        statistics = self.estimator.init(self._keys()[0], image_shape)
-        params = statistics.pop("params")
-        return TrainState(jnp.zeros((), jnp.int32), params, statistics, self.optimizer.init(params))
+        return self._init(self._keys()[0], image_shape)
 
     def start(self, image_shape: tuple[int, ...], devices: Devices) -> TrainState:
         """`init`, compiled, with a copy on every device."""
-        return jax.jit(lambda: self.init(image_shape), out_shardings=devices.replicated)()
+
+        def from_bits(bits: Array) -> TrainState:
+            return self._init(jax.random.wrap_key_data(bits), image_shape)
+
+        # With the key as an argument, every seed finds one program in the compilation cache.
+        bits = jax.device_get(jax.random.key_data(self._keys()[0]))
+        return jax.jit(from_bits, out_shardings=devices.replicated)(bits)
 
     def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Float[Array, ""]]:
         """One update and the global batch's mean loss. Run it through `Devices.training`."""
@@ -74,6 +78,11 @@ class Trainer:
         updates, optimizer = self.optimizer.update(grads, state.optimizer, state.params)
         params = optax.apply_updates(state.params, updates)
         return TrainState(state.step + 1, params, statistics, optimizer), loss
+
+    def _init(self, key: PRNGKeyArray, image_shape: tuple[int, ...]) -> TrainState:
+        statistics = self.estimator.init(key, image_shape)
+        params = statistics.pop("params")
+        return TrainState(jnp.zeros((), jnp.int32), params, statistics, self.optimizer.init(params))
 
     def _keys(self) -> PRNGKeyArray:
         """Separate streams for initial weights, augmentation and dropout."""

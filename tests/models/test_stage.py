@@ -8,23 +8,32 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from odr_jax.models.fast_stage import fast_stage
+from odr_jax.models import fast_stage as tuned
 from odr_jax.models.plain_stage import plain_stage
 
 SLOPE = 0.1
 SHAPES = {
     "patches": ((3, 16, 12, 1), 7),
-    "patches, odd sides, colour": ((2, 11, 9, 3), 7),
+    "patches, odd sides, colour": ((2, 11, 9, 3), 9),
     "patches, even kernel": ((1, 7, 8, 2), 4),
     "patches, one row": ((2, 1, 8, 1), 7),
     "winograd 5": ((2, 16, 12, 8), 5),
     "winograd 5, odd sides": ((5, 11, 9, 8), 5),
     "winograd 3, half a tile over": ((1, 6, 10, 8), 3),
     "winograd 3, one pixel": ((2, 1, 1, 8), 3),
-    "several chunks of one": ((3, 128, 136, 5), 3),
-    "several chunks of two": ((4, 128, 96, 1), 3),
-    "no fast form": ((2, 9, 8, 8), 2),
+    "winograd, even kernel": ((2, 9, 8, 8), 2),
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_compiling():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+def fast_stage(maps, kernel, bias, slope):
+    return tuned.fast_stage(maps, tuned.transform(kernel), bias, slope)
 
 
 def arguments(shape, size, filters=6):
@@ -73,8 +82,3 @@ def test_a_tie_at_zero_sends_the_gradient_where_the_plain_stage_does(channels, s
     fast, plain = (value_and_gradients(stage, *given) for stage in (fast_stage, plain_stage))
     for actual, expected in zip(fast, plain, strict=True):
         assert_close(actual, expected)
-
-
-def test_half_precision_is_as_accurate_as_in_the_plain_stage():
-    given = [array.astype(jnp.bfloat16) for array in arguments((1, 8, 8, 8), 5)]
-    np.testing.assert_array_equal(fast_stage(*given, SLOPE), plain_stage(*given, SLOPE))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jax.sharding import Mesh, PartitionSpec
 
-from odr_jax.models import CNN, GLCNN
+from odr_jax.models import CNN, GLCNN, fast_branch
 
 KEY = jax.random.key(0)
 # Two stages: one over patches and one by Winograd.
@@ -26,6 +26,13 @@ def loss(module, variables, images):
 def assert_close(actual, expected):
     for left, right in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
         np.testing.assert_allclose(left, right, rtol=0, atol=1e-4 * np.abs(right).max())
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_compiling():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +57,39 @@ def test_glcnn_on_a_flat_background():
     variables = jax.jit(plain.init)(KEY, images)
     run = jax.jit(jax.value_and_grad(loss, argnums=1), static_argnums=0)
     assert_close(run(fast, variables, images), run(plain, variables, images))
+
+
+@pytest.mark.parametrize("train", [False, True])
+def test_samples_in_groups_and_chunks(monkeypatch, train):
+    monkeypatch.setattr(fast_branch, "_CHUNK_VALUES", 2 * 32 * 32 * 8)
+    images, fast = noise(12, 32, 32, 1), CNN(3, filters=(8,), kernel_sizes=(3,), hidden=())
+    variables = jax.jit(fast.init)(KEY, images)
+
+    def total(variables, module):
+        return (module.apply(variables, images, train) ** 2).sum()
+
+    run = jax.jit(jax.value_and_grad(total), static_argnums=1)
+    assert_close(run(variables, fast), run(variables, fast.clone(fast=False)))
+
+
+def test_a_stage_with_no_tuned_form_runs_plain_among_tuned_ones(images):
+    mixed = FAST.clone(kernel_sizes=(3, 7))
+    variables = jax.jit(mixed.init)(KEY, images)
+    run = jax.jit(loss, static_argnums=0)
+    assert_close(run(mixed, variables, images), run(mixed.clone(fast=False), variables, images))
+
+
+def test_half_precision_rounds_no_worse_than_in_the_plain_network(variables, images):
+    narrow = jax.tree.map(lambda array: array.astype(jax.numpy.bfloat16), (variables, images))
+    exact = jax.jit(PLAIN.apply)(variables, images)
+    fast, plain = (jax.jit(module.apply)(*narrow) for module in (FAST, PLAIN))
+    assert fast.dtype == plain.dtype == jax.numpy.bfloat16
+    assert np.linalg.norm(fast - exact) < 1.5 * np.linalg.norm(plain - exact)
+
+
+def test_images_with_other_channels_than_the_weights_are_refused(variables, images):
+    with pytest.raises(ValueError, match="1 channels, and the weights were made for 3"):
+        FAST.apply(variables, images[..., :1])
 
 
 def test_a_single_sample_with_every_gradient():

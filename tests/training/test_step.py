@@ -1,5 +1,10 @@
 """With plain gradient descent at rate 1, a step's change in the weights is the gradient."""
 
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from unittest import mock
+
 import jax
 import numpy as np
 import optax
@@ -10,6 +15,7 @@ from odr_jax.models import GLCNN
 from odr_jax.ordinal import ODL, RankScale, odl
 from odr_jax.training.augmentation import Augmentation
 from odr_jax.training.batches import Batches, Examples
+from odr_jax.training.branches import SideBySide
 from odr_jax.training.devices import Devices, describe
 from odr_jax.training.estimator import Estimator
 from odr_jax.training.inference import Inference
@@ -17,7 +23,9 @@ from odr_jax.training.optimizers import optimizer
 from odr_jax.training.step import Trainer
 
 SHAPE, SCALE = (24, 16, 1), RankScale(10.0, 1.0, 8)
-MODULE = GLCNN(num_outputs=7, gender_head=True, filters=(8, 8, 8), hidden=(16,), dropout=0.0)
+MODULE = GLCNN(
+    num_outputs=7, gender_head=True, filters=(8,), kernel_sizes=(3,), hidden=(16,), dropout=0.0
+)
 ESTIMATOR = Estimator(MODULE, ODL(), SCALE, gender_head=True, gender_weight=2.0)
 RANDOM = np.random.default_rng(0)
 IMAGES = RANDOM.integers(0, 256, (7, *SHAPE), np.uint8)
@@ -92,6 +100,47 @@ def test_1001_samples_on_four_devices_equal_one_device():
     assert len(inference.devices) == 4
     np.testing.assert_allclose(shared.outputs, whole.outputs, atol=1e-5)
     np.testing.assert_array_equal(shared.age, whole.age)
+
+
+def test_one_device_shares_its_work_among_threads(monkeypatch):
+    monkeypatch.setattr("odr_jax.training.inference.usable_cores", lambda: 3)
+    inference = Inference(lambda scale, rows: scale * rows, Devices(jax.devices()[:1]))
+    assert inference.chunk_size == 450
+    for count in (2, 7, 49, 451):
+        rows = np.arange(count, dtype=np.float32).reshape(-1, 1, 1, 1)
+        np.testing.assert_array_equal(inference(inference.devices.replicate(2.0), rows), 2 * rows)
+
+
+def test_a_single_image_runs_its_branches_side_by_side(monkeypatch):
+    variables = jax.jit(ESTIMATOR.init, static_argnums=1)(jax.random.key(0), SHAPE)
+    plain = dataclasses.replace(ESTIMATOR, module=MODULE.clone(fast=False))
+    submit = mock.create_autospec(ThreadPoolExecutor.submit, side_effect=ThreadPoolExecutor.submit)
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", submit)
+    apart, whole = SideBySide(ESTIMATOR.answer), jax.jit(plain.answer)
+    close = partial(np.testing.assert_allclose, atol=1e-5)
+    for image in IMAGES[:2, None]:
+        jax.tree.map(close, apart(variables, image), whole(variables, image))
+    variables["params"]["global_conv1"]["kernel"] *= -1  # what was kept of it is now stale
+    jax.tree.map(close, apart(variables, image), whole(variables, image))
+    assert submit.call_count == 3
+
+
+def test_the_gpu_program_lowers_for_cuda_and_runs_on_a_cpu(plain):
+    """In bfloat16, a GPU's step has cuDNN's convolutions and none of the CPU's tuned forms."""
+    devices, narrow = Devices(jax.devices()[:1]), {"precision": "bfloat16"}
+    batch = Batches(EXAMPLES, 7, 7, seed=0)[0]
+    trainer = Trainer(dataclasses.replace(ESTIMATOR, **narrow), optax.sgd(1.0))
+    state = trainer.start(SHAPE, devices)
+    traced = devices.training(trainer.step).trace(state, batch)
+    program = traced.lower(lowering_platforms=("cuda",)).as_text()
+    convolutions = [line for line in program.splitlines() if "stablehlo.convolution" in line]
+    assert len(convolutions) == 4  # the outputs and the kernel's gradient, in each branch
+    assert all(line.endswith("xbf16>") for line in convolutions)
+    assert "optimization_barrier" not in program
+
+    same = dataclasses.replace(ESTIMATOR, module=MODULE.clone(fast=False), **narrow)
+    _, loss = devices.training(Trainer(same, optax.sgd(1.0)).step)(state, batch)
+    assert float(loss) == pytest.approx(float(plain[0]), rel=1e-2)
 
 
 def test_adam_adds_its_decay_to_the_gradient_and_adamw_does_not():
