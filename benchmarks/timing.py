@@ -3,7 +3,7 @@
 import platform
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 Task = Callable[[], object]
@@ -35,21 +35,30 @@ def compare(name: str, product: Task, peer: Task, samples: int, rounds: int) -> 
     ours, theirs = zip(*[(seconds(product), seconds(peer)) for _ in range(rounds)], strict=True)
     speed_up = statistics.median(theirs) / statistics.median(ours)
     compiling = max(0.0, first_call - statistics.median(ours))
-    cells = _spread(ours, samples), _spread(theirs, samples)
+    cells = spread(ours, samples), spread(theirs, samples)
     return _row(name, *cells, f"{speed_up:.2f}×", f"{compiling:.1f} s")
 
 
 def processor() -> str:
     """The CPU's model name."""
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.processor() or platform.machine())
+    return _cpu_info("model name") or platform.processor() or platform.machine()
 
 
-def _spread(times: tuple[float, ...], samples: int) -> str:
+def has_bfloat16() -> bool:
+    """Whether the CPU has instructions for it, as x86 and Arm name them."""
+    return "bf16" in _cpu_info("flags") + _cpu_info("Features")
+
+
+def spread(times: Sequence[float], samples: int) -> str:
+    """The median and the range, in ms a sample."""
     each = [1000 * one / samples for one in times]
     return f"{statistics.median(each):.3g} ({min(each):.3g}–{max(each):.3g})"
+
+
+def _cpu_info(field: str) -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(field)), "")
 
 
 def _row(name: str, ours: str, theirs: str, speed_up: str, compiling: str) -> str:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 from torch import Tensor, nn
 from torch.nn import functional
 
 from odr_jax.constants import DROPOUT, EMD_WEIGHT, LEAKY_SLOPE
-from odr_jax.models.glcnn import BAND_ROWS
+
+_BAND_ROWS = {"head": 22, "body": 48, "feet": 58}
 
 
 class TorchGLCNN(nn.Module):
@@ -21,10 +22,10 @@ class TorchGLCNN(nn.Module):
         self.layers = nn.ModuleDict({name: _layer(**layer) for name, layer in params.items()})
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, images: Float[Tensor, "n h w c"]) -> Float[Tensor, "n outputs"]:
-        images = images.permute(0, 3, 1, 2)
+    def forward(self, pixels: UInt8[Tensor, "n h w c"]) -> Float[Tensor, "n outputs"]:
+        images = pixels.permute(0, 3, 1, 2) / 255
         whole = self._stages("global", images, 1, 2, 3)
-        bands = zip(BAND_ROWS, images.split(list(BAND_ROWS.values()), dim=2), strict=True)
+        bands = zip(_BAND_ROWS, images.split(list(_BAND_ROWS.values()), dim=2), strict=True)
         joined = torch.cat([self._stages(name, band, 1, 2) for name, band in bands], dim=2)
         local = self._stages("local", joined, 3)[:, :, : whole.shape[2]]
         features = torch.cat([whole, local], dim=1).permute(0, 2, 3, 1).flatten(1)

@@ -1,179 +1,124 @@
-"""Times GL-CNN's train step and predictor against the same network in PyTorch.
+"""Times GL-CNN's train step and predictor against PyTorch and ONNX Runtime.
 
-    python -m benchmarks.versus_pytorch [--batch-size=300] [--cpu-devices=1 --small-pages]
+    python -m benchmarks.versus_pytorch [--tasks single train] [--precision=bfloat16]
 
-Both sides start from the same weights and the same uint8 images on the host, and compute in
-float32 on all cores, or on the first GPU if there is one.
+All sides start from the same weights and the same simulated GEIs, as uint8 on the host, and compute
+in the same precision: on all cores, or on the first GPU if JAX finds one.
 """
 
 import argparse
 import os
-from functools import partial
+import tempfile
+from pathlib import Path
 
-import jax
 import numpy as np
-import torch
 
-from benchmarks import timing, torch_glcnn
-from odr_jax.cli.process import restart_with_huge_pages
-from odr_jax.constants import GEI_SIZE
-from odr_jax.models import GLCNN
-from odr_jax.ordinal import ODL, RankScale
-from odr_jax.training.devices import Devices
-from odr_jax.training.estimator import Estimator
-from odr_jax.training.inference import Inference
-from odr_jax.training.optimizers import optimizer
-from odr_jax.training.step import Batch, Trainer
+from benchmarks import timing, turns
+from benchmarks.glcnn_case import Case
+from odr_jax.cli.process import tune_process
 
-SCALE = RankScale(first=2.0, step=1.0, count=89)
-IMAGE_SHAPE = (*GEI_SIZE, 1)
-RATE, BETAS, WEIGHT_DECAY = 1e-4, (0.5, 0.999), 1e-5
-TASKS = ("inference", "single", "train")
-# On a GPU both sides multiply in TensorFloat-32, which keeps three digits.
-TOLERANCES = {"cpu": 1e-4, "cuda": 1e-2}
+PRODUCT = "odr-jax"
+TASKS = ("inference", "single", "train", "bulk")
+PEERS = ("eager", "compiled", "onnx")
+BULK_SIZE = 16_384
 
 
-class Product:
-    """The step and the predictor that `odr train` and `odr predict` run."""
-
-    def __init__(self, devices: Devices) -> None:
-        estimator = Estimator(GLCNN(SCALE.count - 1), ODL(), SCALE)
-        trainer = Trainer(estimator, optimizer("adam", RATE, *BETAS, WEIGHT_DECAY))
-        self.state = trainer.start(IMAGE_SHAPE, devices)
-        self._step = devices.training(trainer.step)
-        self._inference = Inference(estimator.answer, devices)
-
-    def logits(self, images: np.ndarray) -> np.ndarray:
-        return self._inference(self.state.variables, images).outputs
-
-    def loss(self, logits: np.ndarray, ages: np.ndarray) -> float:
-        return float(ODL().loss(jax.numpy.asarray(logits), jax.numpy.asarray(ages), SCALE).mean())
-
-    def train(self, batch: Batch) -> None:
-        self.state, _ = jax.block_until_ready(self._step(self.state, batch))
+def sides(case: Case, peers: list[str]) -> dict[str, turns.Call]:
+    """The product, and those of the peers that can do this work."""
+    calls: dict[str, turns.Call] = {PRODUCT: ("benchmarks.glcnn_product:product", case)}
+    if "eager" in peers:
+        calls["PyTorch"] = "benchmarks.glcnn_torch:pytorch", case, False
+    if "compiled" in peers:
+        calls["torch.compile"] = "benchmarks.glcnn_torch:pytorch", case, True
+    if "onnx" in peers and not (case.train or case.on_gpu) and case.precision == "float32":
+        turns.apart("benchmarks.glcnn_torch:write_onnx", case)
+        calls["ONNX Runtime"] = "benchmarks.glcnn_onnx:onnx_runtime", case
+    return calls
 
 
-class Peer:
-    """Eager PyTorch at its best: channels-last, fused Adam, `inference_mode`."""
+def tolerance(case: Case) -> float:
+    """As a share of the largest value. A GPU's float32 products keep only three digits."""
+    if case.precision == "bfloat16":
+        return 5e-2
+    return 1e-2 if case.on_gpu else 1e-4
 
-    def __init__(self, params: dict, device: str) -> None:
-        self.device = device
-        self.network = torch_glcnn.TorchGLCNN(params).to(device)
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), RATE, BETAS, weight_decay=WEIGHT_DECAY, fused=True
+
+def report(case: Case, results: dict[str, turns.Result]) -> None:
+    """Prints one table, and stops the run unless the sides computed the same."""
+    ours = results[PRODUCT]
+    title = f"{'train step' if case.train else 'inference'}, batch {case.size}"
+    compared = "loss gap" if case.train else "logit gap"
+    _row(f"\n{title:<24}", "ms a sample (range)", "speed-up", "compile", "peak memory", compared)
+    for name, result in results.items():
+        gap = np.abs(result.values - ours.values).max() / np.abs(ours.values).max()
+        _row(
+            name,
+            timing.spread(result.seconds, case.size),
+            "" if result is ours else f"{result.median / ours.median:.2f}×",
+            f"{result.compiling:.1f} s",
+            f"{result.peak_bytes / 1e9:.2f} GB",
+            "" if result is ours else f"{gap:.0e}",
         )
-
-    @torch.inference_mode()
-    def logits(self, images: np.ndarray, chunk_size: int) -> np.ndarray:
-        self.network.eval()
-        chunks = self._pixels(images).split(chunk_size)
-        return torch.cat([self.network(chunk) for chunk in chunks]).cpu().numpy()
-
-    def best_chunk_size(self, images: np.ndarray) -> int:
-        """How many images to take at once: on a CPU, small activations stay in cache."""
-        if self.device != "cpu":
-            return len(images)
-        self.logits(images[:1], 1)
-
-        def cost(size: int) -> float:
-            return timing.seconds(partial(self.logits, images[:size], size)) / size
-
-        return min({min(size, len(images)) for size in (8, 16, 32, 64, len(images))}, key=cost)
-
-    def loss(self, logits: np.ndarray, ages: np.ndarray) -> float:
-        return self._loss(torch.tensor(logits, device=self.device), ages).item()
-
-    def train(self, images: np.ndarray, ages: np.ndarray) -> None:
-        self.network.train()
-        self.optimizer.zero_grad()
-        self._loss(self.network(self._pixels(images)), ages).backward()
-        self.optimizer.step()
-        if self.device == "cuda":
-            torch.cuda.synchronize()
-
-    def _pixels(self, images: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(images).to(self.device) / 255
-
-    def _loss(self, logits: torch.Tensor, ages: np.ndarray) -> torch.Tensor:
-        targets = torch.from_numpy(ages[:, None] > SCALE.thresholds).to(logits)
-        return torch_glcnn.odl(logits, targets).mean()
+        if not gap < tolerance(case):
+            raise SystemExit(f"{name} and {PRODUCT} do not compute the same network.")
 
 
-def check_agreement(product: Product, peer: Peer, images: np.ndarray, ages: np.ndarray) -> str:
-    """Stops the run unless both sides compute the same logits and loss."""
-    ours, theirs = product.logits(images), peer.logits(images, len(images))
-    logit_gap = np.abs(ours - theirs).max() / np.abs(theirs).max()
-    loss_gap = abs(product.loss(ours, ages) / peer.loss(theirs, ages) - 1)
-    gaps = f"logits differ by {logit_gap:.0e} of the largest, and the loss by {loss_gap:.0e}"
-    if not all(gap < TOLERANCES[peer.device] for gap in (logit_gap, loss_gap)):
-        raise SystemExit(f"The two networks are not the same: {gaps}.")
-    return f"With the same weights, {gaps}."
-
-
-def choose_devices(cpu_devices: int) -> tuple[Devices, str]:
-    """The same hardware for JAX and for PyTorch."""
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    jax.config.update("jax_num_cpu_devices", cpu_devices)
-    if (jax.default_backend() == "gpu") != torch.cuda.is_available():
-        raise SystemExit(
-            "Only one of JAX and PyTorch sees the GPU. Install both CUDA builds, or set "
-            "CUDA_VISIBLE_DEVICES to nothing to compare on the CPU."
-        )
-    if not torch.cuda.is_available():
-        return Devices(), "cpu"
-    torch.backends.cudnn.benchmark = True
-    torch.set_float32_matmul_precision("high")
-    return Devices(jax.devices()[:1]), "cuda"
+def _row(name: str, time: str, *cells: str) -> None:
+    print(f"{name:<24}{time:>26}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--batch-size", type=int, default=300)
     parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes")
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument(
-        "--cpu-devices",
-        type=int,
-        default=min(torch.get_num_threads(), 4),
-        help="virtual devices: one a core as in `odr` (the default), or 1 as in a notebook",
+        "--tasks",
+        nargs="+",
+        choices=TASKS,
+        help=f"default: all, but bulk ({BULK_SIZE:,} images in one call) only on a GPU",
+    )
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument(
+        "--precision", choices=("float32", "bfloat16"), help="default: bfloat16 only on a GPU"
+    )
+    parser.add_argument(
+        "--cpu-devices", type=int, help="default: one a core, as in `odr`. A notebook has 1"
     )
     parser.add_argument(
         "--small-pages",
         action="store_true",
-        help="as in a notebook; by default both sides get the huge pages that `odr` turns on",
+        help="as in a notebook; by default every side gets the huge pages that `odr` turns on",
     )
     return parser.parse_args()
 
 
+def set_environment(options: argparse.Namespace) -> None:
+    """For the workers: as in `odr`, but without its cache of compiled code."""
+    if options.cpu_devices:
+        os.environ["JAX_NUM_CPU_DEVICES"] = str(options.cpu_devices)
+    tune_process()
+    os.environ.setdefault("JAX_ENABLE_COMPILATION_CACHE", "false")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if not options.small_pages:
+        os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+
+
 def main() -> None:
     options = parse_options()
-    if not options.small_pages:
-        restart_with_huge_pages()
-    devices, torch_device = choose_devices(options.cpu_devices)
-    size = devices.padded(options.batch_size)
-    rng = np.random.default_rng(0)
-    images = rng.integers(0, 256, (size, *IMAGE_SHAPE), np.uint8)
-    ages = rng.choice(SCALE.ranks, size).astype(np.float32)
-    batch = Batch(images, ages, np.zeros_like(ages), np.full_like(ages, 1 / size))
-
-    product = Product(devices)
-    peer = Peer(jax.tree.map(np.array, product.state.params), torch_device)
-    print(f"{timing.processor()}. JAX {jax.__version__} on {devices}.")
-    print(f"PyTorch {torch.__version__} on {torch_device}, {torch.get_num_threads()} threads.")
-    print(check_agreement(product, peer, images[:8], ages[:8]))
-    print(timing.heading("PyTorch"))
-
-    def report(name: str, samples: int, ours: timing.Task, theirs: timing.Task) -> None:
-        print(timing.compare(f"{name}, batch {samples}", ours, theirs, samples, options.rounds))
-
-    if "inference" in options.tasks:
-        theirs = partial(peer.logits, images, peer.best_chunk_size(images))
-        report("inference", size, partial(product.logits, images), theirs)
-    if "single" in options.tasks:
-        one = images[:1]
-        report("inference", 1, partial(product.logits, one), partial(peer.logits, one, 1))
-    if "train" in options.tasks:
-        report("train step", size, partial(product.train, batch), partial(peer.train, images, ages))
+    set_environment(options)
+    sizes = {"single": 1, "bulk": BULK_SIZE}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        on_gpu, jax_setup = turns.apart("benchmarks.glcnn_product:write_inputs", folder)
+        torch_setup = turns.apart("benchmarks.glcnn_torch:describe", on_gpu)
+        precision = options.precision or ("bfloat16" if on_gpu else "float32")
+        print(f"{timing.processor()}. {jax_setup}. {torch_setup}. In {precision}.")
+        if precision == "bfloat16" and not (on_gpu or timing.has_bfloat16()):
+            print("This processor has no bfloat16 instructions, so it only emulates them.")
+        for task in options.tasks or [task for task in TASKS if on_gpu or task != "bulk"]:
+            size = sizes.get(task, options.batch_size)
+            case = Case(folder, task == "train", size, precision, on_gpu)
+            report(case, turns.take_turns(sides(case, options.peers), options.rounds))
 
 
 if __name__ == "__main__":
