@@ -134,7 +134,8 @@ def _measured(sweep: Sweep, how: str) -> str:
 
 def _other_data(dataset: Dataset, layout: str, corpus: Corpus) -> Iterator[str]:
     if dataset.simulated or (layout, len(dataset.samples)) != (corpus.layout, corpus.samples):
+        kind = "simulated" if dataset.simulated else "other"
         yield (
-            f"The paper used {corpus.name}, which has {corpus.samples:,} samples. This is other "
+            f"The paper used {corpus.name}, which has {corpus.samples:,} samples. This is {kind} "
             f"data, with {len(dataset.samples):,}, so the figures are not comparable."
         )

@@ -55,7 +55,7 @@ def test_the_baselines_are_measured_and_then_tested_elsewhere(reproduce, shared,
     assert rows[-1] == ["ODR-GLCNN (not run)", "–", "5.12", "–", "66.95"]
     assert metrics["parts"]["validation"] > 0
     assert all(
-        words in notes for words in ("other data, with 60", "16,12 (for 128,88)", "simulated")
+        words in notes for words in ("simulated data, with 60", "16,12 (recipe: 128,88)", "Nyström")
     )
 
     tests = "--test-data", walkers, walkers / "GEI" / ".."
@@ -108,7 +108,7 @@ def test_a_config_keeps_its_optimiser_from_vgg16_but_an_override_reaches_all(
     assert tuple(map(configs["vgg16-mean_variance-seed1"].get, names)) == ("sgd", 0.5, 10, 1)
     assert tuple(map(configs["glcnn-odl-seed0"].get, names)) == ("adamw", 0.5, 10, 0)
     assert rows[-1][1] == "7.50 ± 0.71"
-    assert "train.epochs=10 (for 100)" in notes
+    assert "train.epochs=10 (recipe: 100)" in notes
 
 
 def test_faces_run_under_both_splits(reproduce, configs, tmp_path):

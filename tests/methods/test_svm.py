@@ -40,6 +40,20 @@ def test_validation_rejects_a_cost_that_cannot_fit():
     assert choice.settings == {"C": 4.0, "epsilon": 0.1}
 
 
+def test_with_many_samples_the_cost_rises_only_while_validation_improves(monkeypatch):
+    monkeypatch.setattr(forms, "MOST_PAIRED", 119)
+    offsets, tried = {1: 3.0, 2: 0.0, 3: 1.0, 4: 0.0}, []
+
+    def regress(self, design, targets, settings):
+        tried.append(settings["C"])
+        return forms.Head(np.zeros((4, 1)), np.array([offsets[settings["C"]]]))
+
+    monkeypatch.setattr(forms.PrimalForm, "regress", regress)
+    task = Task(SIGNAL, list(offsets), [0.1])
+    assert task.choose(Standardised(INPUTS, TRAIN), np.arange(80, 120)).settings["C"] == 2
+    assert tried == [1, 2, 3]
+
+
 @pytest.mark.parametrize("classes", [2, 4])
 def test_many_samples_are_classified_by_a_vote_of_primal_machines(classes, monkeypatch):
     monkeypatch.setattr(forms, "MOST_PAIRED", 119)

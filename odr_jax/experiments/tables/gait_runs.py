@@ -73,7 +73,7 @@ class GaitRuns:
     def _compare(self, name: str, fields: Fields, recipe: Fields) -> None:
         self._shortened |= fields[_EPOCHS] < recipe[_EPOCHS]
         changes = [
-            f"{field}={spelt(value)} (for {spelt(recipe[field])})"
+            f"{field}={spelt(value)} (recipe: {spelt(recipe[field])})"
             for field, value in fields.items()
             if field.startswith(_OF_RECIPE) and not field.startswith(_HARMLESS)
             if value != recipe[field]

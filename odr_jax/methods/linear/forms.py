@@ -30,6 +30,10 @@ class KernelForm:
         self._inputs, self._kernel = inputs, (inputs @ inputs.T).astype(float)
         self.threads = usable_cores()
 
+    def rounds(self, grid: list[Settings]) -> list[list[Settings]]:
+        """The settings to try. A round that does worse than the one before is the last."""
+        return [grid]
+
     def design(self, rows: Rows, train: Rows) -> np.ndarray:
         """What a head that was fitted on `train` takes, for `rows`."""
         return self._kernel[np.ix_(rows, train)]
@@ -55,6 +59,10 @@ class PrimalForm:
 
     def __init__(self, inputs: Float[np.ndarray, "n d"]) -> None:
         self._inputs = inputs
+
+    def rounds(self, grid: list[Settings]) -> list[list[Settings]]:
+        """One for each cost, since a high one takes many times as long as a low one."""
+        return [list(group) for _, group in itertools.groupby(grid, lambda settings: settings["C"])]
 
     def design(self, rows: Rows, train: Rows) -> np.ndarray:
         return self._inputs[rows]

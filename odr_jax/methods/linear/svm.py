@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -86,7 +87,14 @@ class Task:
             misses = np.abs(answers - targets) if self.epsilons else answers != targets
             return float(np.mean(misses)), Choice(settings, answers)
 
-        return min(map_ahead(attempt, self._grid(), form.threads), key=lambda tried: tried[0])[1]
+        by_error = operator.itemgetter(0)
+        best = np.inf, self.middle()
+        for grid in form.rounds(self._grid()):
+            latest = min(map_ahead(attempt, grid, form.threads), key=by_error)
+            if latest[0] > best[0]:
+                break
+            best = min(best, latest, key=by_error)
+        return best[1]
 
     def fit(self, inputs: Inputs, settings: Settings) -> Head:
         form, rows = inputs.form, self.known(inputs.rows)

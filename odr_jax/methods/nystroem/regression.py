@@ -51,7 +51,7 @@ def best_process(
     points: np.ndarray, landmarks: np.ndarray, ages: np.ndarray, train: Rows, validation: Rows
 ) -> Trial:
     """The kernel and noise with the lowest validation MAE; with no such rows, the middle ones."""
-    distance = 2 * points[train].var(axis=0).sum()
+    distance = 2 * float(points[train].var(axis=0).sum())
     if not len(validation):
         width, noise = (values[len(values) // 2] for values in (WIDTHS, NOISES))
         return Trial(np.nan, Features(points, landmarks, width / distance), noise)
