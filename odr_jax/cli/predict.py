@@ -35,6 +35,6 @@ def run(options: argparse.Namespace) -> None:
         require_replaceable(options.out)
     if saving.read_card(folder).simulated:
         console.say("This model was trained on simulated walkers.")
-    model = saving.load_model(folder, **custom_parts(options))
+    model = saving.load_model(folder, **custom_parts(options), one_use=True)
     samples = samples_from_inputs(model.modalities, options.inputs)
     write_predictions(model, samples, options.out, options.over)

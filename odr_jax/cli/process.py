@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+import warnings
 from pathlib import Path
 
 from odr_jax.storage import cache_root
@@ -22,7 +23,9 @@ def tune_process() -> None:
     # Compiled code suits one processor, and a home folder may be shared by many.
     compiled = cache_root() / "compiled" / platform.node()
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(compiled))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # Pillow warns from half the size at which it refuses, and the manual states only that limit.
+    warnings.filterwarnings("ignore", ".*decompression bomb")
     if len(sys.orig_argv) > 1 and Path(sys.orig_argv[1]).name in _PROGRAMS:
         restart_with_huge_pages()  # but not inside someone else's script, which would run twice
 

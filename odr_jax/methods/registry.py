@@ -12,6 +12,7 @@ _METHODS = {
     "svm": ("linear.raw:RawSvmMethod", "linear.model:LinearModel"),
     "random": ("chance:RandomMethod", "chance:RandomModel"),
 }
+_QUICK_STARTS = {"network": "network.quick_start:QuickStart"}
 NAMES = tuple(_METHODS)
 
 
@@ -19,5 +20,6 @@ def method_class(name: str) -> Any:
     return pkgutil.resolve_name(f"{__package__}.{_METHODS[name][0]}")
 
 
-def model_class(name: str) -> Any:
-    return pkgutil.resolve_name(f"{__package__}.{_METHODS[name][1]}")
+def model_class(name: str, quick: bool = False) -> Any:
+    place = _QUICK_STARTS[name] if quick and name in _QUICK_STARTS else _METHODS[name][1]
+    return pkgutil.resolve_name(f"{__package__}.{place}")

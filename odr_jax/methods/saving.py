@@ -3,6 +3,7 @@
 import dataclasses
 import zipfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +57,15 @@ def read_arrays(folder: Path) -> dict[str, np.ndarray]:
         raise InputError(f"{folder / ARRAYS} is damaged ({error}). Copy it again.") from error
 
 
-def load_model(folder: Path, module: Any = None, objective: Any = None) -> Model:
-    card, arrays = read_card(folder), read_arrays(folder)
+def load_model(
+    folder: Path, module: Any = None, objective: Any = None, one_use: bool = False
+) -> Model:
+    """With `one_use`, a model that starts sooner, and has only the interface of `Model`."""
+    card = read_card(folder)
     if card.method not in NAMES:
         raise InputError(f'This release has no method "{card.method}". Upgrade odr-jax.')
-    return model_class(card.method).restore(card.model, arrays, module=module, objective=objective)
+    built_in = module is None and objective is None and "probe" not in card.model
+    with ThreadPoolExecutor(1) as pool:
+        arrays = pool.submit(read_arrays, folder)  # while the method's libraries are imported
+        kind = model_class(card.method, quick=one_use and built_in)
+    return kind.restore(card.model, arrays.result(), module=module, objective=objective)

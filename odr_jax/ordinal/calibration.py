@@ -25,7 +25,8 @@ def on_years(
     # A whole year of age stands for all of that year, and a finer label for itself.
     places = np.interp(YEARS[1:] - min(scale.step, 1) / 2, known, np.arange(len(known)))
     below, share = np.divmod(places, 1)
-    padded = np.pad(falling, [(0, 0), (1, 2)], constant_values=[(0, 0), (1, 0)])
+    ones = np.ones((len(falling), 1), falling.dtype)
+    padded = np.hstack([ones, falling, 0 * ones, 0 * ones])
     first, second = (padded[:, below.astype(int) + shift] for shift in (0, 1))
     return (first + share * (second - first)).astype(np.float32)
 
@@ -33,7 +34,8 @@ def on_years(
 def distribution(at_least: Float[np.ndarray, "n 125"]) -> Float[np.ndarray, "n 126"]:
     """The probability of each whole year."""
     ones = np.ones((len(at_least), 1), at_least.dtype)
-    return np.diff(1 - at_least, axis=1, prepend=0 * ones, append=ones).clip(0)
+    padded = np.hstack([ones, at_least, 0 * ones])
+    return np.maximum(padded[:, :-1] - padded[:, 1:], 0)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from odr_jax.custom import require_recorded
 from odr_jax.data.image_format import ImageFormat
-from odr_jax.methods.network.parts import build_module, build_objective
 from odr_jax.ordinal import RankScale
-from odr_jax.training.estimator import Estimator
+
+if TYPE_CHECKING:
+    from odr_jax.training.estimator import Estimator
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,8 +37,12 @@ class Blueprint:
     def is_custom(self) -> bool:
         return bool(self.network["custom"] or self.objective["custom"])
 
-    def estimator(self, module: Any = None, objective: Any = None) -> Estimator:
+    def estimator(self, module: Any = None, objective: Any = None) -> "Estimator":
         """Builds the network, given the user's own parts if it has any."""
+        # These bring Flax, which a quick start does without.
+        from odr_jax.methods.network.parts import build_module, build_objective
+        from odr_jax.training.estimator import Estimator
+
         require_recorded("module", self.network["custom"], module)
         require_recorded("objective", self.objective["custom"], objective)
         objective = build_objective(self.objective, objective)

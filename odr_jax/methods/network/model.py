@@ -2,28 +2,25 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float, UInt8
 
 from odr_jax.data.arguments import samples_from_inputs
-from odr_jax.data.decoding import Decoded
 from odr_jax.data.samples import Sample
 from odr_jax.errors import InputError, raise_if_any
-from odr_jax.evaluation.predictions import Predictions
 from odr_jax.methods import trees
-from odr_jax.methods.interface import Answered, Model
 from odr_jax.methods.network import weights
+from odr_jax.methods.network.answering import Answering
 from odr_jax.methods.network.blueprint import Blueprint
-from odr_jax.methods.pictures import decoded
-from odr_jax.methods.uncertainty import Calibration, with_distribution
-from odr_jax.training.estimator import Estimator, Variables
+from odr_jax.methods.uncertainty import Calibration
+from odr_jax.training.estimator import Answers, Estimator, Variables
 from odr_jax.training.inference import Inference, concatenate
 
 
-class NetworkModel(Model):
+class NetworkModel(Answering):
     """Predicts on all the devices that JAX finds."""
 
     def __init__(
@@ -34,10 +31,9 @@ class NetworkModel(Model):
         calibration: Calibration | None = None,
         inference: Inference | None = None,
     ) -> None:
-        self.calibration, self.coverage = calibration, calibration and calibration.coverage
-        self.blueprint, self.estimator = blueprint, estimator
-        self.modalities, self.scale = (blueprint.image.modality,), blueprint.scale
-        self.inference = inference or Inference(estimator.answer)
+        super().__init__(blueprint, calibration)
+        self.estimator, self.inference = estimator, inference or Inference(estimator.answer)
+        self.chunk_size = self.inference.chunk_size
         self.variables = self.inference.devices.replicate(variables)
 
     @property
@@ -52,19 +48,6 @@ class NetworkModel(Model):
     def outputs(self, inputs: Any) -> Float[np.ndarray, "n outputs"]:
         """What the objective decodes: under the ODL, a logit for each of the scale's thresholds."""
         return self._rows(self.inference, inputs).outputs
-
-    def predict_pixels(self, images: UInt8[np.ndarray, "n h w c"]) -> Predictions:
-        """Answers for pictures that already have the model's size."""
-        answers = self.inference(self.variables, images)
-        predictions = Predictions.of(answers.age, answers.male)
-        if answers.exceedance is not None:
-            predictions = with_distribution(predictions, answers.exceedance, self.scale)
-        return self.calibration(predictions) if self.calibration else predictions
-
-    def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
-        for chunk in self._decode(samples, labelled):
-            predictions = self.predict_pixels(chunk.images)
-            yield Answered(chunk.samples, predictions, chunk.problems, int(chunk.faceless.sum()))
 
     def embed(self, samples: Sequence[Sample]) -> np.ndarray | None:
         chunks = self._decode(samples, labelled=True)
@@ -116,9 +99,8 @@ class NetworkModel(Model):
         picture = (np.arange(np.prod(shape)) * 37 % 256).astype(np.uint8).reshape(1, *shape)
         return self.inference(self.variables, picture).outputs[0].astype(float)
 
-    def _decode(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Decoded]:
-        image, size = self.blueprint.image, self.inference.chunk_size
-        return decoded(samples, image, size, self.blueprint.expects_gei, labelled)
+    def _forward(self, images: UInt8[np.ndarray, "n h w c"]) -> Answers:
+        return self.inference(self.variables, images)
 
     def _rows(self, forward: Inference, inputs: Any) -> Any:
         results = []
