@@ -129,7 +129,7 @@ class CNN(nn.Module):
                 f"filters={self.filters} and kernel_sizes={self.kernel_sizes} need one entry "
                 "each for every stage, and at least one stage."
             )
-        first = self.get_variable("params", stage_name("global", 0))
+        first: Any = self.get_variable("params", stage_name("global", 0))
         if first is not None and first["kernel"].shape[2] != shape[3]:
             raise InputError(
                 f"The images have {shape[3]} channels, and the weights were made for "

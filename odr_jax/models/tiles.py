@@ -29,6 +29,11 @@ def input_matrix(points: int) -> Float[np.ndarray, "points points"]:
     return np.linalg.inv(_evaluation(points, points)).T
 
 
+def output_matrix(points: int) -> Float[np.ndarray, "4 points"]:
+    """Aᵀ."""
+    return _evaluation(points, TILE).T
+
+
 def product(matrix: Float[np.ndarray, "new old"], terms: Array, axes: int = 1) -> Array:
     """The matrix applied along each of the leading `axes`."""
     for axis in range(axes):
@@ -72,7 +77,7 @@ def outputs(products: Float[Array, "*points tiles f"]) -> Float[Array, "tiles *p
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _outputs(points: int, products: Array) -> Array:
-    a = _evaluation(points, TILE).astype(products.dtype)
+    a = output_matrix(points).T.astype(products.dtype)
     # With a tile's places next to each other, every product is read from memory only once.
     for axis in range(products.ndim - 2, 0, -1):
         rows = a.reshape(points, *(TILE if at == axis else 1 for at in range(products.ndim)))
@@ -84,7 +89,7 @@ def _outputs(points: int, products: Array) -> Array:
 def _outputs_backward(points: int, _: None, grad: Array) -> tuple[Array]:
     """JAX would derive the same, but as one slow reduction for each point."""
     axes = grad.ndim - 2
-    return (product(_evaluation(points, TILE), grad.transpose(*range(axes, -1, -1), -1), axes),)
+    return (product(output_matrix(points).T, grad.transpose(*range(axes, -1, -1), -1), axes),)
 
 
 _outputs.defvjp(lambda points, products: (_outputs(points, products), None), _outputs_backward)

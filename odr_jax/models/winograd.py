@@ -21,16 +21,13 @@ def transform(kernel: Float[Array, "k k c f"]) -> Float[Array, "points points c 
 def windows(
     maps: Float[Array, "n h w c"], weights: Float[Array, "points points c f"]
 ) -> Float[Array, "n down across 2 2 2 2 f"]:
-    """The convolution by tile, then by window and corner down, then by the same across."""
-    points, _, channels, filters = weights.shape
-    n, height, width, _ = maps.shape
-    down, across = -(-height // TILE), -(-width // TILE)
-    maps = tiles.embed(maps, (points - TILE) // 2, TILE * (down + 1), TILE * (across + 1))
-    blocks = maps.reshape(n, down + 1, TILE, across + 1, TILE, channels)
-    rows = tiles.combine(tiles.input_matrix(points), tiles.inputs(blocks, points, axis=1))
-    inputs = tiles.combine(tiles.input_matrix(points), tiles.inputs(rows, points, axis=3))
-    products = inputs.reshape(points, points, -1, channels) @ weights
-    return tiles.outputs(products).reshape(n, down, across, 2, 2, 2, 2, filters)
+    """The convolution by tile, then by window and corner down, then by the same across.
+
+    Its last step is cheap only once XLA has fused it with a pool.
+    """
+    products = _products(maps, weights)
+    outputs = tiles.outputs(lax.collapse(products, 2, 5))
+    return outputs.reshape(*products.shape[2:5], 2, 2, 2, 2, products.shape[5])
 
 
 def prepare(
@@ -43,6 +40,21 @@ def prepare(
 def convolve(
     maps: Float[Array, "n h w c"], weights: Float[Array, "points points c f"]
 ) -> Float[Array, "2 2 n rows columns f"]:
-    """The convolution at each corner of the pool's windows, rounded up to whole tiles."""
-    corners = jnp.einsum("ndayixjf->ijndyaxf", windows(maps, weights))
+    """The convolution at each corner of the pool's windows, for when every value is kept."""
+    outputs = tiles.product(tiles.output_matrix(len(weights)), _products(maps, weights), axes=2)
+    corners = jnp.einsum("xjyindaf->ijndyaxf", outputs.reshape(2, 2, 2, 2, *outputs.shape[2:]))
     return lax.collapse(lax.collapse(corners, 5, 7), 3, 5)
+
+
+def _products(
+    maps: Float[Array, "n h w c"], weights: Float[Array, "points points c f"]
+) -> Float[Array, "points points n down across f"]:
+    points, _, channels, filters = weights.shape
+    n, height, width, _ = maps.shape
+    down, across = -(-height // TILE), -(-width // TILE)
+    maps = tiles.embed(maps, (points - TILE) // 2, TILE * (down + 1), TILE * (across + 1))
+    blocks = maps.reshape(n, down + 1, TILE, across + 1, TILE, channels)
+    rows = tiles.combine(tiles.input_matrix(points), tiles.inputs(blocks, points, axis=1))
+    inputs = tiles.combine(tiles.input_matrix(points), tiles.inputs(rows, points, axis=3))
+    products = inputs.reshape(points, points, -1, channels) @ weights
+    return products.reshape(points, points, n, down, across, filters)
