@@ -12,6 +12,9 @@ from jaxtyping import install_import_hook
 from PIL import Image
 
 jax.config.update("jax_num_cpu_devices", 4)
+# The tests compile far longer than they compute. The variable is for the processes that they start.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 CHECKED = ["ordinal", "models", "parafac2", "features", "training.estimator", "data.walkers"]
 install_import_hook([f"odr_jax.{name}" for name in CHECKED], "beartype.beartype")
@@ -36,8 +39,9 @@ TINY = {
 def _private_caches(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
     os.environ["ODR_CACHE"] = str(folder)
-    jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    shared = folder.parents[1] if "PYTEST_XDIST_WORKER" in os.environ else folder
+    jax.config.update("jax_compilation_cache_dir", str(shared / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 @pytest.fixture(scope="session")

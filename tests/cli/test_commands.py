@@ -1,12 +1,15 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import odr_jax
+from odr_jax.storage import cache_root
 
 
 def test_train_ends_with_the_result_and_the_report(odr, tiny_flags, tmp_path, monkeypatch):
@@ -54,6 +57,22 @@ def test_files_folders_manifests_and_arrays_get_the_same_answers(odr, tiny_run, 
     assert model.predict(pixels[7]).age.tolist() == [answers.age[7]]
     assert model.features(pixels).shape == (60, 16)
     assert len(model.predict([])) == 0
+
+
+def test_one_picture_is_answered_again_without_flax(odr, tiny_run, walkers):
+    file = walkers / "GEI/00000008.png"
+    in_a_batch = odr("predict", tiny_run, file, file)[1].splitlines()[:2]
+    script = f"""
+import sys
+from odr_jax import cli
+cli.main(["predict", {str(tiny_run)!r}, {str(file)!r}])
+print("flax" in sys.modules)
+"""
+    for traced, stored in [(True, False), (True, True), (False, True)]:
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+        assert done.stdout.splitlines() == [*in_a_batch, str(traced)], done.stderr
+        if not stored:  # the next one finds only JAX's own cache
+            shutil.rmtree(cache_root() / "programs")
 
 
 def test_predict_answers_what_it_can_and_names_the_rest(odr, tiny_run, walkers, tmp_path):

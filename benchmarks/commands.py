@@ -1,0 +1,105 @@
+"""Times whole commands, from process start to exit, on simulated walkers.
+
+    python -m benchmarks.commands SCRATCH_FOLDER [--rows predict ridge ...] [--walkers 500]
+
+Each runs on `--walkers` GEIs and on ten times as many. Caches start empty, unless the folder has
+been used before. The last row sets a second `odr predict` beside a PyTorch script.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+_ODR = "launch.py"
+_TRAIN = (
+    "train --config=gait_demo --config.data.path={data} --workdir={out} --config.train.epochs=1"
+)
+_ROWS = {
+    "simulate": "simulate {data} --subjects={count}",
+    "network": _TRAIN,
+    "ridge": f"{_TRAIN} --config.method=ridge",
+    "parafac2": f"{_TRAIN} --config.method=parafac2",
+    "reproduce": "reproduce gait-1 --data={data} --workdir={out} --rows=gpr",
+    "evaluate": "evaluate {folder}/network-{count} --data={data} --out={out}",
+    "predict": "predict {folder}/network-{count} {data}/GEI --out={out}.csv",
+}
+
+
+def run(command: str, status: int = 0) -> tuple[float, float, str]:
+    """Seconds, peak memory in GB, and the output of `python COMMAND`."""
+    started = time.perf_counter()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([sys.executable, *command.split()], text=True, **pipes) as process:
+        output = process.stdout.read()
+        _, ended, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(ended) != status:
+        sys.exit(f"{command} failed:\n{output}")
+    return time.perf_counter() - started, usage.ru_maxrss / 1e6, output
+
+
+def by_size(row: str, folder: Path, counts: list[int]) -> str:
+    cells = []
+    for count in counts:
+        data, out = folder / f"simulate-{count}", folder / f"{row}-{count}"
+        shutil.rmtree(out, ignore_errors=True)
+        command = _ROWS[row].format(folder=folder, count=count, data=data, out=out)
+        cells.append("{:>10.1f} s {:>5.2f} GB".format(*run(f"{_ODR} {command}")))
+    return f"{row:<24}{''.join(cells)}"
+
+
+def one_picture(folder: Path, picture: Path, rounds: int = 5) -> str:
+    """The full GL-CNN, untrained. Both sides must give the same age."""
+    run(f"-m benchmarks.commands {folder} --save-models")
+    ours = f"{_ODR} predict {folder}/glcnn {picture}"
+    theirs = f"-m benchmarks.torch_predict {folder}/glcnn.pt {picture} 2"
+    (first, _, answer), (_, _, age) = run(ours), run(theirs)
+    assert f"{picture},{age.strip()}," in answer, (answer, age)
+    times = zip(*[(run(ours)[0], run(theirs)[0]) for _ in range(rounds)], strict=True)
+    second, peer = (f"{statistics.median(t):.2f} s ({min(t):.2f}–{max(t):.2f})" for t in times)
+    return f"predict, one GEI: first {first:.1f} s, then {second}; PyTorch {peer}"
+
+
+def save_models(folder: Path) -> None:
+    import jax
+    import torch
+
+    import odr_jax
+    from benchmarks.torch_glcnn import TorchGLCNN
+    from odr_jax.experiments.timing import untrained
+    from odr_jax.methods.saving import Card, save_model
+
+    model = untrained(odr_jax.config("oulp_age"))
+    save_model(folder / "glcnn", model, Card("network", "oulp_age", 30.0, False, None))
+    torch.save(TorchGLCNN(jax.device_get(model.params)), folder / "glcnn.pt")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    rows = ["help", *_ROWS, "one"]
+    parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
+    parser.add_argument("--walkers", type=int, default=500)
+    parser.add_argument("--save-models", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    folder, counts = options.folder, [options.walkers, 10 * options.walkers]
+    if options.save_models:
+        return save_models(folder)
+    os.environ["ODR_CACHE"] = str(folder / "cache")
+    if "help" in options.rows:
+        misspelt = f"{_ODR} train --config=gait_demo --config.train.epoch=1 --workdir={folder}/no"
+        print(f"help: {run(f'{_ODR} --help')[0]:.2f} s; config error: {run(misspelt, 1)[0]:.2f} s")
+    print(f"{'walkers':<24}{''.join(f'{count:>21,}' for count in counts)}")
+    for row in filter(options.rows.__contains__, _ROWS):
+        print(by_size(row, folder, counts), flush=True)
+    if "one" in options.rows:
+        print(one_picture(folder, folder / f"simulate-{counts[0]}/GEI/00000001.png"))
+    return None
+
+
+if __name__ == "__main__":
+    main()
