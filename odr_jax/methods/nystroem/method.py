@@ -15,12 +15,13 @@ from odr_jax.data.samples import Sample, ages_of
 from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.methods.interface import Fitted, Method, Rows
-from odr_jax.methods.linear.forms import PrimalForm, Settings
+from odr_jax.methods.linear.forms import Settings
 from odr_jax.methods.linear.head import Head
 from odr_jax.methods.linear.svm import Inputs, Task
 from odr_jax.methods.nystroem import regression
 from odr_jax.methods.nystroem.model import CHUNK, NystroemModel, Reduction
 from odr_jax.methods.nystroem.regression import Trial
+from odr_jax.methods.nystroem.svr import WhitenedForm
 from odr_jax.methods.pictures import inspect, picture_format
 from odr_jax.streams import chunks
 
@@ -120,7 +121,7 @@ class SvrMethod(NystroemMethod):
 
     def solve(self, trial: Trial, ages: np.ndarray, train: Rows, validation: Rows) -> Solved:
         task = Task(ages, self.config.svm.costs, self.config.svm.epsilons)
-        form = PrimalForm(trial.features.values)
+        form = WhitenedForm(trial.features.values)
         settings, answers = task.choose(Inputs(form, train), validation)
         head = task.fit(Inputs(form, np.union1d(train, validation)), settings)
         error = np.nan if answers is None else regression.error(answers, ages, train, validation)[0]
