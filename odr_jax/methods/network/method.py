@@ -23,6 +23,7 @@ from odr_jax.methods.network.tracing import trace
 from odr_jax.methods.pictures import inspect, picture_format
 from odr_jax.methods.uncertainty import Calibration
 from odr_jax.ordinal import RankScale
+from odr_jax.storage import FORMAT_VERSION
 from odr_jax.streams import chunks, map_ahead
 from odr_jax.training import optimizers, processes
 from odr_jax.training.augmentation import Augmentation
@@ -67,8 +68,8 @@ class NetworkMethod(Method[Pictured]):
         blueprint, estimator = self._build_for(prepared.examples, train)
         digests = self._start.digests if self._start else {}
         if blueprint.is_custom:
-            # Another JAX may trace the same code differently, so each has its own digest.
-            name = f"module or objective (JAX {jax.__version__})"
+            # Another JAX or release may trace the same code differently, so each has its digest.
+            name = f"module or objective (JAX {jax.__version__}, format {FORMAT_VERSION})"
             digests[name] = trace(estimator, self._image.shape)
         return digests
 
