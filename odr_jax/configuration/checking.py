@@ -4,7 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -71,7 +71,7 @@ def _checked_value(name: str, value: Any) -> Any:
     if not rule.allows(value):
         raise InputError(f"Config field {name} must be {rule.wants}, not {value!r}.")
     if name == SEEDS:
-        _require_distinct(name, value)
+        _require_distinct(name, cast(tuple, value))
     return _checked_grid(value) if name == SWEPT else value
 
 

@@ -63,7 +63,7 @@ class EncodedFaces:
         return np.concatenate([self._encode(part) for part in padded])[: len(faces)]
 
     def _vectors(self, params: PyTree, faces: UInt8[Array, "n h w 3"]) -> Float[Array, "n length"]:
-        mean, spread = (np.float32([[[x]]]) for x in (IMAGENET_MEAN, IMAGENET_SPREAD))
+        mean, spread = (np.array(x, np.float32, ndmin=4) for x in (IMAGENET_MEAN, IMAGENET_SPREAD))
         tokens: Any = self._encoder.apply({"params": params}, (faces - mean) / spread)
         cells = _pooling(round((tokens.shape[2] - 1) ** 0.5)) * (_CELL_WEIGHT / _CELLS)
         pooled = jnp.concatenate([tokens[:, :, :1], cells[None, None] @ tokens[:, :, 1:]], axis=2)

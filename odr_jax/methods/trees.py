@@ -9,7 +9,7 @@ import numpy as np
 
 def to_arrays(tree: Mapping[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
     """By path. NumPy's files cannot hold a type such as bfloat16, so it is widened."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, value in tree.items():
         path = prefix + quote(name, safe="")
         if isinstance(value, Mapping):

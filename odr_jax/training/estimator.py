@@ -129,7 +129,7 @@ class Estimator:
 
     def _normalise(self, images: Array) -> Array:
         mean, spread = (
-            np.reshape(np.float32(x), (1, 1, 1, -1)) if isinstance(x, Sequence) else x
+            np.array(x, np.float32, ndmin=4) if isinstance(x, Sequence) else x
             for x in (self.pixel_mean, self.pixel_spread)
         )
         return (images.astype(jnp.float32) - mean) / spread

@@ -125,7 +125,7 @@ def _exchange(value: Any) -> list[Any]:
     devices, message = Devices.everywhere(), np.frombuffer(pickle.dumps(value), np.uint8)
     with in_step():
         try:
-            longest = int(devices.gather(np.int32([len(message)])).max())
+            longest = int(devices.gather(np.array([len(message)], np.int32)).max())
             size = max(_LEAST_BYTES, 1 << longest.bit_length())  # each size is compiled
             messages = devices.gather(np.pad(message, (0, size - len(message))))
         except (jax.errors.JaxRuntimeError, ValueError) as error:

@@ -89,11 +89,16 @@ class NetworkMethod(Method[Pictured]):
             return float(np.abs(answers.age - ages[validation]).mean())
 
         validate = (lambda variables: error(held_apart(variables))) if len(validation) else None
-        initial = self._start and functools.partial(self._start.apply, blueprint, estimator)
+        start = self._start
+        initial = functools.partial(start.apply, blueprint, estimator) if start else None
         trainer, batches, plan = self._recipe(estimator, prepared.examples, train, devices)
         loop = Loop(trainer, batches, validate, plan, devices, folder, initial)
         variables, history = loop.run(self._image.shape)
-        details = {"history": history, "devices": str(devices), "jax": jax.__version__}
+        details: dict[str, Any] = {
+            "history": history,
+            "devices": str(devices),
+            "jax": jax.__version__,
+        }
         calibration = None
         if len(validation):
             answers = held_apart(variables)

@@ -61,11 +61,13 @@ class QuickStart(Answering):
 
     def _stored(self) -> Callable | None:
         try:
-            parts = pickle.loads(self._file.read_bytes())
+            code, inputs, outputs = pickle.loads(self._file.read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
             return None
         first = jax.local_devices()[:1]
-        return serialize_executable.deserialize_and_load(*parts, execution_devices=first)
+        return serialize_executable.deserialize_and_load(
+            code, inputs, outputs, execution_devices=first
+        )
 
     def _compile(self, *arguments: Any) -> Callable:
         estimator = self.blueprint.estimator()

@@ -135,7 +135,8 @@ def _last_layer(blueprint: Blueprint, estimator: Estimator, shapes: Leaves) -> s
 
 
 def _nearest(old: RankScale, new: RankScale, old_width: int, width: int) -> np.ndarray | None:
-    for was, ages in [(old.thresholds, new.thresholds), (old.ranks, new.ranks), ([0], [0])]:
+    single = np.zeros(1)
+    for was, ages in [(old.thresholds, new.thresholds), (old.ranks, new.ranks), (single, single)]:
         if (len(was), len(ages)) == (old_width, width):
             return np.abs(np.subtract.outer(ages, was)).argmin(axis=1)
     return np.arange(width) if old == new and old_width == width else None

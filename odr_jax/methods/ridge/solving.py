@@ -37,7 +37,8 @@ class Features:
     """Vectors for all the samples, zero where one lacks the modality."""
 
     def __init__(self, vectors: Float[np.ndarray, "n length"]) -> None:
-        self.vectors, self.present = vectors, vectors.any(axis=1)
+        self.vectors = vectors
+        self.present = np.asarray(vectors.any(axis=1))
 
     def solve(self, rows: Rows, labels: Labels, scale: RankScale) -> Solved:
         """Each task takes the penalty that does best on people left out of `rows` in turn."""
