@@ -65,6 +65,16 @@ def test_fusion_shares_by_hand():
     np.testing.assert_allclose(fusing.shares(scores, truth), [0.8, 0.2, 0], atol=0.02)
 
 
+@pytest.mark.parametrize("shrunk_by", [1, 1.5])
+def test_the_gain_undoes_a_known_shrinking(shrunk_by):
+    random, thresholds = np.random.default_rng(0), np.arange(0.5, 80)
+    looks = random.normal(40, 12, (4000, 1))
+    targets = (looks + random.logistic(0, 2, looks.shape) > thresholds).astype(float)
+    chances, prior = 1 / (1 + np.exp((thresholds - looks) / 2)), targets.mean(axis=0)
+    gain = fusing.gain(prior + (chances - prior) / shrunk_by, targets)
+    assert gain == pytest.approx(shrunk_by, rel=0.2)
+
+
 def test_the_form_for_many_samples_agrees_with_the_gram_form(monkeypatch):
     random = np.random.default_rng(0)
     hidden = random.normal(size=(200, 20))

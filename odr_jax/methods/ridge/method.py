@@ -94,7 +94,8 @@ class RidgeMethod(Method[Described]):
         biases = {name: x.bias for name, x in solved.items()}
         details = {
             "validation_mae": next(e for e in reversed(errors.values()) if e is not None),
-            "chosen": {f"penalties for {name}": x.penalties for name, x in solved.items()},
+            "chosen": {f"penalties for {name}": x.penalties for name, x in solved.items()}
+            | {f"gain for {name}": blend.gain for name, blend in blends.items()},
             "fusion": {n: {"age": b.age, "gender": b.gender} for n, b in blends.items()},
         }
         return Fitted(RidgeModel(prepared.extraction, scale, weights, biases, blends), details)
@@ -109,13 +110,19 @@ class RidgeMethod(Method[Described]):
         scores = np.stack([x.left_out for x in solved.values()])
         rows = ~np.isnan(scores[:, :, 0]).any(axis=0)
         scores, ages, males = scores[:, rows], labels.ages[rows], labels.males[rows]
-        shares = fusion.shares(scores[:, :, :-1], ages[:, None] > scale.thresholds)
-        blend = Blend(dict(zip(solved, shares.tolist(), strict=True)), {})
+        targets = (ages[:, None] > scale.thresholds).astype(np.float32)
+        shares, gender = fusion.shares(scores[:, :, :-1], targets), {}
+        gain, prior = 1.0, np.zeros(scale.count - 1)
+        if len(ages):  # nobody need have all the modalities
+            gain = fusion.gain(np.tensordot(shares, scores[:, :, :-1], 1), targets)
+            prior = targets.mean(axis=0)
         fitted = ~np.isnan([x.left_out[:, 0] for x in solved.values()])
         if all({0.0, 1.0} <= set(labels.males[own]) for own in fitted):
             known = ~np.isnan(males)
-            shares = fusion.shares(scores[:, known, -1:], 2 * males[known, None] - 1)
-            blend = Blend(blend.age, dict(zip(solved, shares.tolist(), strict=True)))
+            by_sign = fusion.shares(scores[:, known, -1:], 2 * males[known, None] - 1)
+            gender = dict(zip(solved, by_sign.tolist(), strict=True))
+        age = dict(zip(solved, shares.tolist(), strict=True))
+        blend = Blend(age, gender, gain, prior.tolist())
         raw = blend(dict(zip(solved, scores, strict=True)), scale)
         calibration = Calibration.fit(raw, ages, self.config.range.coverage)
         error = float(np.abs(raw.age - ages).mean()) if len(ages) else None

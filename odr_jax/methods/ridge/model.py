@@ -28,12 +28,14 @@ class Blend:
     age: dict[str, float]
     gender: dict[str, float]
     """The share of each kind of features. Empty if gender was not learnt."""
+    gain: float
+    prior: Sequence[float]
+    """The joined age scores are stretched by `gain` away from this share of older people."""
     calibration: Calibration | None = None
 
     def __call__(self, scores: Mapping[str, np.ndarray], scale: RankScale) -> Predictions:
-        exceedance = np.sum([w * scores[name][:, :-1] for name, w in self.age.items()], 0).clip(
-            0, 1
-        )
+        joined = np.sum([w * scores[name][:, :-1] for name, w in self.age.items()], axis=0)
+        exceedance = (self.prior + self.gain * (joined - self.prior)).clip(0, 1)
         males = [w * scores[name][:, -1] for name, w in self.gender.items()]
         ages = scale.ranks[np.sum(exceedance > 0.5, axis=1)]  # Eq. 2
         answers = Predictions.of(ages, np.sum(males, axis=0) if males else None)
@@ -93,7 +95,7 @@ class RidgeModel(Model):
             for part in ("weights", "biases")
         )
         blends = {
-            subset: Blend(b["age"], b["gender"], Calibration.from_json(b["calibration"]))
+            subset: Blend(**b | {"calibration": Calibration.from_json(b["calibration"])})
             for subset, b in fields["blends"].items()
         }
         scale = RankScale(**fields["scale"])
