@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from odr_jax.constants import OLDEST_AGE
 from odr_jax.ordinal.scale import RankScale
@@ -13,7 +14,10 @@ YEARS = np.arange(OLDEST_AGE + 1.0)
 _SUREST = 0.01  # a raw score counts as no nearer than this to 0 or 1
 _CHILDHOOD = 3.0  # years added before a logarithm
 _RIDGE = 1e-4  # keeps the weights finite if the held-apart answers are all exact
-_MOST_SAMPLES = 2000  # are plenty for four weights
+_MOST_SAMPLES = 2000  # are plenty for so few weights
+_KNOTS = (0, 6, 12, 18, 26, 40, 60, 90)  # years; the offset is linear between them
+_BETWEEN_KNOTS = np.array([np.interp(YEARS[1:] - 0.5, _KNOTS, x) for x in np.eye(len(_KNOTS))])
+_OFFSET_PENALTY = 30.0  # in samples, so that a few people cannot bend the offset
 
 
 def on_years(
@@ -42,10 +46,11 @@ def distribution(at_least: Float[np.ndarray, "n 125"]) -> Float[np.ndarray, "n 1
 class Recalibration:
     """One logistic regression for all years, on the score and on the distance from the estimate.
 
-    No weight is negative, so the probabilities still fall with age.
+    An offset that changes slowly with the year takes up a model's bias at some ages.
     """
 
     weights: Sequence[float]
+    offsets: Sequence[float]
 
     @classmethod
     def fit(
@@ -59,23 +64,33 @@ class Recalibration:
 
         rows = slice(None, None, -(-len(ages) // _MOST_SAMPLES))
         signs = np.where(ages[rows, None] >= YEARS[1:], 1.0, -1.0)
-        margins = _evidence(scores[rows], estimates[rows]) * signs
-        margins = margins.reshape(len(margins), -1)
+        evidence = _evidence(scores[rows], estimates[rows])
+        count, knots = len(evidence), len(_KNOTS)
+        penalties = np.repeat([_RIDGE, _OFFSET_PENALTY / len(signs)], [count, knots])
 
-        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            right = _sigmoid(weights @ margins).clip(1e-300)
-            value = -np.log(right).sum() / len(signs) + _RIDGE * weights @ weights
-            return value, margins @ (right - 1) / len(signs) + 2 * _RIDGE * weights
+        def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+            right = _sigmoid(signs * _logits(values[:count], values[count:], evidence)).clip(1e-300)
+            slopes = signs * (right - 1) / len(signs)
+            gradient = np.append(
+                np.tensordot(evidence, slopes), _BETWEEN_KNOTS @ slopes.sum(axis=0)
+            )
+            value = -np.log(right).sum() / len(signs) + penalties @ values**2
+            return value, gradient + 2 * penalties * values
 
-        start = np.full(len(margins), 0.3)
-        found = minimize(loss, start, jac=True, bounds=[(0, None)] * len(start), tol=1e-5)
-        return cls(found.x.tolist())
+        start = np.repeat([0.3, 0.0], [count, knots])
+        bounds = [(0.0, np.inf)] * count + [(-np.inf, np.inf)] * knots
+        found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x.tolist()
+        return cls(found[:count], found[count:])
 
     def __call__(
         self, scores: Float[np.ndarray, "n 125"], estimates: Float[np.ndarray, " n"]
     ) -> Float[np.ndarray, "n 125"]:
-        logits = np.tensordot(self.weights, _evidence(scores, estimates), 1)
-        return _sigmoid(logits).astype(np.float32)
+        logits = _logits(self.weights, self.offsets, _evidence(scores, estimates))
+        return np.minimum.accumulate(_sigmoid(logits), axis=1).astype(np.float32)
+
+
+def _logits(weights: ArrayLike, offsets: ArrayLike, evidence: np.ndarray) -> np.ndarray:
+    return np.einsum("w,w...", weights, evidence) + np.dot(offsets, _BETWEEN_KNOTS)
 
 
 def _evidence(scores: np.ndarray, estimates: np.ndarray) -> Float[np.ndarray, "4 n 125"]:

@@ -53,7 +53,7 @@ def test_ranges_cover_every_age_and_widen_with_doubt():
     assert np.mean((answers.over(18) - adult) ** 2) < np.mean((raw_chances - adult) ** 2)
     for low in (0.0, 0.25, 0.5, 0.75):
         band = (low <= answers.over(18)) & (answers.over(18) <= low + 0.25)
-        assert answers.over(18)[band].mean() == pytest.approx(adult[band].mean(), abs=0.15)
+        assert answers.over(18)[band].mean() == pytest.approx(adult[band].mean(), abs=0.07)
 
 
 @pytest.mark.parametrize("count", [12, 60, 150])
