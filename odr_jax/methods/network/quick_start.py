@@ -17,6 +17,7 @@ import jax
 import jaxlib
 import numpy as np
 from jax.experimental import serialize_executable
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 import odr_jax
 from odr_jax.data.digests import combined_digest
@@ -71,7 +72,9 @@ class QuickStart(Answering):
 
     def _compile(self, *arguments: Any) -> Callable:
         estimator = self.blueprint.estimator()
-        program = jax.jit(lambda *x: tuple(estimator.answer(*x))).lower(*arguments).compile()
+        lowered = jax.jit(lambda *x: tuple(estimator.answer(*x))).lower(*arguments)
+        with _compiling_afresh():
+            program = lowered.compile()
         with contextlib.suppress(OSError):  # a read-only cache only costs time
             self._file.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self._file) as partial:
@@ -88,3 +91,19 @@ class QuickStart(Answering):
         return (
             cache_root() / "programs" / combined_digest([self.blueprint, machine, settings, *code])
         )
+
+
+@contextlib.contextmanager
+def _compiling_afresh() -> Iterator[None]:
+    """A program that came out of JAX's cache loses its machine code when it is serialised again."""
+
+    def use_cache(enabled: bool) -> None:
+        jax.config.update("jax_enable_compilation_cache", enabled)
+        reset_cache()  # JAX reads the setting only once
+
+    before = jax.config.values["jax_enable_compilation_cache"]
+    use_cache(False)
+    try:
+        yield
+    finally:
+        use_cache(before)
