@@ -21,7 +21,7 @@ RUN = ["README.md", "docs/commands.md", "docs/data.md", "docs/report.md"]
 
 def commands(page):
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    steps = (step for block in blocks for step in re.split(r"\n|&&", block))
+    steps = (step for block in blocks for step in re.split(r"\n|&&", block.replace("\\\n", "")))
     return [words[1:] for step in steps if (words := shlex.split(step, True))[:1] == ["odr"]]
 
 

@@ -12,7 +12,7 @@ from odr_jax.data.sequences import FrameFolder
 from odr_jax.errors import InputError
 
 LANDMARKS = "landmarks"
-_PICTURE_VERSION = 1  # raise it when `ImageFormat.load` would give other pixels for the same file
+_PICTURE_VERSION = 2  # raise it when `ImageFormat.load` would give other pixels for the same file
 _GEI_VERSION = 1  # raise it when the same frames would give another GEI
 _LENGTH = 32
 _BLOCK_BYTES = 2**16  # `hashlib.file_digest` takes longer to set up than a GEI takes to hash
@@ -35,15 +35,8 @@ def recordings(sample: Sample) -> list[str]:
 
 def picture_key(sample: Sample, image_format: ImageFormat) -> tuple:
     """All that decides the pixels which a format makes of a sample."""
-    digests, fields = sample.digests, dict(vars(image_format))
-    if not image_format.framing:
-        del fields["framing"]  # so that caches which are older than the field stay in use
-    return (
-        _PICTURE_VERSION,
-        *fields.values(),
-        digests[image_format.modality],
-        digests.get(LANDMARKS),
-    )
+    picture, landmarks = sample.digests[image_format.modality], sample.digests.get(LANDMARKS)
+    return _PICTURE_VERSION, *vars(image_format).values(), picture, landmarks
 
 
 def digest(source: Source) -> str:

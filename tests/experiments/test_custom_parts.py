@@ -132,5 +132,6 @@ def test_a_subclass_takes_the_configs_values_for_fields_it_leaves_alone():
 
     assert build_objective({"emd_weight": 3.0}, Mine()).emd_weight == 3
     assert build_objective({"emd_weight": 3.0}, Mine(7.0)).emd_weight == 7
-    module = build_module({"hidden": [9], "filters": [2, 2, 2]}, Narrow, 4, gender_head=False)
+    settings = {"name": "glcnn", "hidden": [9], "filters": [2, 2, 2]}
+    module = build_module(settings, Narrow, 4, gender_head=False)
     assert (module.hidden, module.filters) == ((5,), (2, 2, 2))

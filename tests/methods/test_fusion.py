@@ -72,9 +72,9 @@ def test_the_svms_see_the_papers_ranking_vectors(fusion, people):
     direct = parafac2.fit([x[:, rows], np.eye(3)[(ages[rows] // 20).astype(int)].T], rank=3)
     rankings = (direct.basis(1) @ np.linalg.pinv(direct.basis(0)) @ x).T
     scaled = (rankings - rankings[rows].mean(axis=0)) / rankings[rows].std(axis=0)
-    np.testing.assert_allclose(
-        view.inputs(("face",), "age").kernel, scaled @ scaled.T / 3, atol=0.02
-    )
+    everyone = np.arange(len(scaled))
+    kernel = view.inputs(("face",), "age").form.design(everyone, everyone)
+    np.testing.assert_allclose(kernel, scaled @ scaled.T / 3, atol=0.02)
 
 
 def test_rows_that_lack_a_modality_are_still_tested(fusion, people, tmp_path):

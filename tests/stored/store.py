@@ -46,7 +46,11 @@ def test_store(method, manifest, tiny, fusion, tmp_path, monkeypatch):
         config.scale.step, inputs = 20.0, "simulated/people.csv"
     run = odr_jax.train(config, tmp_path / "run").folder
     if method == "network":  # the whole run, to be carried on
-        shutil.copytree(run, method, ignore=shutil.ignore_patterns("tensorboard", "report.html"))
+        unneeded = shutil.ignore_patterns("tensorboard", "report.html", ".lock")
+        for marker in Path(shutil.copytree(run, method, ignore=unneeded)).rglob(
+            "commit_success.txt"
+        ):
+            marker.write_text("")  # Orbax writes this machine's path there, and never reads it
     else:
         shutil.copytree(run / "model", method)
     answers = odr_jax.load(method).predict(inputs).arrays()
