@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
-from numpy.typing import ArrayLike
 
 from odr_jax.constants import OLDEST_AGE
 from odr_jax.ordinal.scale import RankScale
+
+_Values = Sequence[float] | np.ndarray
 
 YEARS = np.arange(OLDEST_AGE + 1.0)
 _SUREST = 0.01  # a raw score counts as no nearer than this to 0 or 1
@@ -89,8 +90,8 @@ class Recalibration:
         return np.minimum.accumulate(_sigmoid(logits), axis=1).astype(np.float32)
 
 
-def _logits(weights: ArrayLike, offsets: ArrayLike, evidence: np.ndarray) -> np.ndarray:
-    return np.einsum("w,w...", weights, evidence) + np.dot(offsets, _BETWEEN_KNOTS)
+def _logits(weights: _Values, offsets: _Values, evidence: np.ndarray) -> np.ndarray:
+    return np.tensordot(weights, evidence, 1) + np.dot(offsets, _BETWEEN_KNOTS)
 
 
 def _evidence(scores: np.ndarray, estimates: np.ndarray) -> Float[np.ndarray, "4 n 125"]:
