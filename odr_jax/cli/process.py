@@ -1,5 +1,7 @@
 """Settings for a whole process. The command makes them; the library leaves a user's alone."""
 
+import atexit
+import gc
 import os
 import platform
 import sys
@@ -10,6 +12,7 @@ from odr_jax.storage import cache_root
 from odr_jax.streams import usable_cores
 
 _MOST_CPU_DEVICES = 4  # each holds its own copy of the training state
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _PROGRAMS = ("odr", "launch.py")
 
 
@@ -28,6 +31,9 @@ def tune_process() -> None:
     warnings.filterwarnings("ignore", ".*decompression bomb")
     if len(sys.orig_argv) > 1 and Path(sys.orig_argv[1]).name in _PROGRAMS:
         restart_with_huge_pages()  # but not inside someone else's script, which would run twice
+        # Searching JAX's modules for cycles, as they load and at exit, takes a third of a second.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
 
 
 def restart_with_huge_pages() -> None:
