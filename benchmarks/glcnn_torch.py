@@ -81,9 +81,18 @@ def _training(case: Case, network: torch.nn.Module, device: str, compiled: bool)
     network.train()
     forward = _compile(losses, case) if compiled else losses
 
+    def add_gradient(rows: np.ndarray) -> None:
+        part = slice(rows[0], rows[-1] + 1)
+        (forward(images[part].to(device), targets[part].to(device)).sum() / case.size).backward()
+
+    rows, chunk = np.arange(case.size), case.size
+    if not case.on_gpu:  # gradients that are added up in chunks keep the maps in cache
+        chunk = _COMPILED_CHUNK if compiled else glcnn_case.best_chunk(add_gradient, rows)
+
     def work() -> None:
         adam.zero_grad()
-        forward(images.to(device), targets.to(device)).mean().backward()
+        for start in range(0, case.size, chunk):
+            add_gradient(rows[start : start + chunk])
         adam.step()
         if case.on_gpu:
             torch.cuda.synchronize()

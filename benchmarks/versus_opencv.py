@@ -8,6 +8,7 @@ sides start from the same array on the host, and may use all cores.
 
 import argparse
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from PIL import Image, ImageOps
 
 from benchmarks import timing
 from odr_jax.features import BIF_SHAPE, bif
+from odr_jax.streams import usable_cores
 
 TOLERANCE = 1e-4  # of the largest value
 
@@ -37,12 +39,13 @@ def main() -> None:
     options = parser.parse_args()
     images = load_images(options.batch_size)
     extractor = cv2.face.BIF_create()  # type: ignore[attr-defined]
+    pool = ThreadPoolExecutor(usable_cores())
 
     def product(batch: np.ndarray) -> np.ndarray:
         return np.asarray(bif(batch))
 
     def peer(batch: np.ndarray) -> np.ndarray:
-        return np.stack([extractor.compute(image).ravel() for image in batch])
+        return np.stack([vector.ravel() for vector in pool.map(extractor.compute, batch)])
 
     print(f"{timing.processor()}. JAX {jax.__version__} on {jax.devices()[0]}.")
     print(f"OpenCV {cv2.__version__}, {cv2.getNumThreads()} threads.")

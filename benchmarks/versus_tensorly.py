@@ -128,6 +128,8 @@ def random_problems() -> Iterator[tuple[str, Slices, int]]:
 def report(name: str, ours: Run, theirs: Run, note: str) -> None:
     times = f"{ours.seconds:.3f}", f"{theirs.seconds:.2f}", f"{theirs.seconds / ours.seconds:.1f}×"
     print_row(name, *times, f"{ours.error:.6f}", f"{theirs.error:.6f}", note=note)
+    if not ours.error < theirs.error + 1e-4:
+        raise SystemExit(f"{name}: our fit is worse than TensorLy's, so the times do not compare.")
 
 
 def print_row(name: str, *cells: str, note: str) -> None:

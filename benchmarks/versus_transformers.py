@@ -17,11 +17,12 @@ import transformers
 
 from benchmarks import timing, torch_pretrained
 from odr_jax import pretrained
+from odr_jax.catalogue import ENCODERS
 from odr_jax.cli.process import restart_with_huge_pages
 from odr_jax.models.wav2vec2 import SAMPLE_RATE
 from odr_jax.training.devices import Devices
 
-IMAGE_LAYERS, SPEECH_LAYERS = (6, 9, 12), (1, 3)
+IMAGE_LAYERS, SPEECH_LAYERS = ENCODERS["dinov2"], ENCODERS["wav2vec2"]
 IMAGE_SHARE, SPEECH_SHARE = 4, 1  # the samples that a device takes in one call
 TOLERANCE = 1e-4
 

@@ -1,9 +1,9 @@
-"""Work done ahead of its consumer, on other threads, in bounded memory."""
+"""Work done ahead of its consumer, on other threads or processes, in bounded memory."""
 
 import collections
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -26,6 +26,17 @@ def map_ahead(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def map_apart(
+    function: Callable[..., Result], calls: Iterable[tuple], processes: int
+) -> Iterator[Result]:
+    """`itertools.starmap` in up to so many processes, for work that holds the interpreter."""
+    import joblib  # slow to import
+
+    count = max(1, min(processes, usable_cores()))
+    jobs = (joblib.delayed(function)(*arguments) for arguments in calls)
+    return joblib.Parallel(count, return_as="generator", idle_worker_timeout=1)(jobs)
 
 
 def chunks(items: Any, size: int) -> list[Any]:

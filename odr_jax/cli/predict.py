@@ -33,8 +33,12 @@ def run(options: argparse.Namespace) -> None:
     folder = RunFolder(options.folder).model_folder()
     if options.out:
         require_replaceable(options.out)
-    if saving.read_card(folder).simulated:
+    card = saving.read_card(folder)
+    if card.simulated:
         console.say("This model was trained on simulated walkers.")
+    if card.learnt_ages:
+        youngest, oldest = card.learnt_ages
+        console.say(f"The model knows only ages {youngest:g} to {oldest:g}.")
     model = saving.load_model(folder, **custom_parts(options), one_use=True)
     samples = samples_from_inputs(model.modalities, options.inputs)
     write_predictions(model, samples, options.out, options.over)

@@ -82,7 +82,10 @@ def _as_source(item: Any) -> Source:
     if isinstance(item, str | os.PathLike):
         return Path(item).expanduser()
     if _is_sound(item):
-        return Sound(np.asarray(item[0]), int(item[1]))
+        samples = np.asarray(item[0])
+        if samples.ndim == 2 and 0 < min(samples.shape) <= 2 and samples.dtype.kind in "iuf":
+            samples = samples.mean(axis=int(np.argmin(samples.shape))).astype(samples.dtype)
+        return Sound(samples, int(item[1]))
     if isinstance(item, Image.Image):
         return item
     if np.ndim(item) < 2:

@@ -1,5 +1,6 @@
 """How a dataset's pictures are cropped, so that others can be cropped to match."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from odr_jax.data.images import open_image
 from odr_jax.data.samples import FACE, GEI, Sample
 
 _INSPECTED_SIDE = 128  # pixels
+_ALIKE = 0.04  # of the side: how far the eyes of aligned crops usually are from their median
 
 
 def learn_format(samples: Sequence[Sample], image_format: ImageFormat) -> ImageFormat:
@@ -26,20 +28,22 @@ def learn_format(samples: Sequence[Sample], image_format: ImageFormat) -> ImageF
 
 
 def learn_crops(samples: Sequence[Sample], image_format: ImageFormat) -> Crops | None:
-    """The photos' common size and usual eye positions; None if they have no such thing."""
-    sizes, framings = set(), []
+    """The photos' usual size and eye positions; None if they are not crops of one kind."""
+    sizes, framings = [], []
     scale = _INSPECTED_SIDE / min(image_format.width, image_format.height)
     frame = round(scale * image_format.width), round(scale * image_format.height)
     for sample in samples:
         photo = open_image(sample.inputs[FACE])
-        sizes.add(photo.size)
-        if len(sizes) > 1:
-            return None
+        sizes.append(photo.size)
         eyes = features.detect(ImageOps.fit(photo.convert("L"), frame))
         if eyes and not eyes.from_box:
             (left, left_y), (right, right_y) = eyes.left, eyes.right
             framings.append((right - left, (frame[1] - 1 - left_y - right_y) / 2))
     if len(framings) < len(samples) / 2:
         return None
-    distance, height = (np.median(framings, axis=0) / _INSPECTED_SIDE).tolist()
-    return Crops(*sizes.pop(), distance, height)
+    shares = np.divide(framings, _INSPECTED_SIDE)
+    usual, ((size, count),) = np.median(shares, axis=0), collections.Counter(sizes).most_common(1)
+    if count > len(sizes) / 2:
+        return Crops(*size, *usual.tolist())
+    alike = np.median(abs(shares - usual), axis=0).max() < _ALIKE
+    return Crops(0, 0, *usual.tolist()) if alike else None

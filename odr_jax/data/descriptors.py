@@ -12,6 +12,7 @@ from odr_jax.constants import GEI_SIZE
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE, GEI, SPEECH, Sound
 from odr_jax.features.bio_inspired import BIF_LENGTH
+from odr_jax.features.waveforms import without_long_pauses
 
 
 class Descriptor(Protocol):
@@ -71,6 +72,17 @@ class FourthRoot:
 
     def __call__(self, inputs: Any) -> np.ndarray:
         return np.sqrt(np.sqrt(self._inner(inputs)))
+
+
+class WithoutLongPauses:
+    """Keeps the silence around speech from swamping another's averages over time."""
+
+    def __init__(self, inner: Descriptor) -> None:
+        self._inner, self.length, self.image = inner, inner.length, inner.image
+        self.identity = (*inner.identity, "without long pauses")
+
+    def __call__(self, sound: Sound) -> np.ndarray:
+        return self._inner(Sound(without_long_pauses(*sound), sound.rate))
 
 
 def papers_descriptor(modality: str, alignment: str) -> Descriptor:

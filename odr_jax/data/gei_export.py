@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import joblib
 from PIL import Image, PngImagePlugin
 
 from odr_jax import console
@@ -16,7 +15,7 @@ from odr_jax.data.sequences import (
 )
 from odr_jax.errors import InputError
 from odr_jax.storage import replacing
-from odr_jax.streams import usable_cores
+from odr_jax.streams import map_apart
 
 _MARK = ("Software", "odr gei")  # a text chunk, by which a PNG is known to be replaceable
 _FRAMES_A_PROCESS = 1000  # fewer do not repay its start
@@ -36,9 +35,10 @@ def export_geis(root: Path, out: Path) -> Exported:
     counts = _frame_counts(root, out.resolve())
     out.mkdir(parents=True, exist_ok=True)
     names = (f.resolve().name if f == root else f.relative_to(root) for f in counts)
-    jobs = map(joblib.delayed(_export), counts, (out / f"{name}.png" for name in names))
-    processes = min(usable_cores(), len(counts), 1 + sum(counts.values()) // _FRAMES_A_PROCESS)
-    done = joblib.Parallel(processes, return_as="generator", idle_worker_timeout=1)(jobs)
+    calls = zip(counts, (out / f"{name}.png" for name in names), strict=True)
+    done = map_apart(
+        _export, calls, min(len(counts), 1 + sum(counts.values()) // _FRAMES_A_PROCESS)
+    )
     problems = list(filter(None, console.progress(done, total=len(counts), unit="sequence")))
     return Exported(len(counts) - len(problems), problems)
 

@@ -27,7 +27,7 @@ class Picture(NamedTuple):
 
 
 class Crops(NamedTuple):
-    """The size of a dataset's aligned photos, and the framing that `faces.align` takes."""
+    """The size of a dataset's aligned photos, or zeros, and the framing for `faces.align`."""
 
     width: int
     height: int

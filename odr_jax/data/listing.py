@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from odr_jax.data.audio import is_audio_name
 from odr_jax.data.folders import folders_under, suffix_of
-from odr_jax.data.images import is_image_name
+from odr_jax.data.images import is_image_name, open_image
 from odr_jax.data.samples import FACE, GEI, SPEECH, Sample, Sound, Source
+from odr_jax.data.screening import looks_like_gei
 from odr_jax.data.sequences import FrameFolder, holds_masks
 from odr_jax.data.tables import SPREADSHEET_SUFFIXES
 from odr_jax.errors import InputError, raise_if_any
@@ -48,7 +51,7 @@ def entries_at(path: Path, modalities: Sequence[str], find_walks: bool) -> Seque
 
 
 def modality_of(source: Source | str, modalities: Sequence[str]) -> str:
-    """What a source is, judged by its kind and by what the model takes."""
+    """What a source is, judged by its kind, by what the model takes, and last by its content."""
     pictures = [name for name in modalities if name != SPEECH]
     name = source if isinstance(source, Path | str) else ""
     if isinstance(source, Sound) or is_audio_name(name):
@@ -56,8 +59,15 @@ def modality_of(source: Source | str, modalities: Sequence[str]) -> str:
     if name and not is_image_name(name) and not pictures:
         return SPEECH
     if len(pictures) > 1:
-        raise InputError(f"Say which pictures are {' and which '.join(pictures)}, in a manifest.")
+        return GEI if _shows_a_walker(Path(name) if name else source) else FACE
     return pictures[0] if pictures else FACE
+
+
+def _shows_a_walker(source: Any) -> bool:
+    try:
+        return looks_like_gei(np.asarray(open_image(source).convert("L"))[..., None])
+    except InputError:  # it is reported when the picture is decoded
+        return False
 
 
 def _entries_under(

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import joblib
 import numpy as np
 import tensorflow_datasets as tfds
 from jaxtyping import Integer, UInt8
@@ -25,7 +24,7 @@ from odr_jax.data.samples import Sample
 from odr_jax.data.sequences import FrameFolder
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.storage import cache_folder, needing_room
-from odr_jax.streams import chunks, usable_cores
+from odr_jax.streams import chunks, map_apart
 
 PART_SIZE = 4096
 _WALK_PARTS, _FEWEST_WALKS = 64, 32
@@ -93,9 +92,8 @@ def _part_size(samples: Sequence[Sample], image_format: ImageFormat) -> int:
 def _prepare_all(parts: dict[Path, Sequence[Sample]], image_format: ImageFormat) -> None:
     sources = (x for part in parts.values() for sample in part for x in sample.inputs.values())
     all_files = all(isinstance(source, Path | FrameFolder) for source in sources)
-    processes = max(1, min(usable_cores(), len(parts))) if all_files else 1
-    jobs = (joblib.delayed(_prepare)(part, image_format, folder) for folder, part in parts.items())
-    done = joblib.Parallel(processes, return_as="generator", idle_worker_timeout=1)(jobs)
+    calls = ((part, image_format, folder) for folder, part in parts.items())
+    done = map_apart(_prepare, calls, len(parts) if all_files else 1)
     shown = console.progress(done, total=len(parts), desc="Preparing", unit="part")
     raise_if_any([problem for problems in shown for problem in problems])
 

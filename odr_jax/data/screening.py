@@ -1,12 +1,13 @@
 """Turns away inputs that a model would give an age for, though it would mean nothing."""
 
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float, UInt8
 
 from odr_jax.data.framing import BLACK, LEAST_BACKGROUND
 from odr_jax.data.image_format import Picture
 from odr_jax.data.samples import Sound
 from odr_jax.errors import InputError
+from odr_jax.features.waveforms import full_scale
 
 _QUIET = 0.01  # of full scale: -40 dB
 _STEADY = 2.0  # ratio of powers, which in speech is in the hundreds
@@ -37,11 +38,20 @@ def screen_picture(picture: Picture, expects_gei: bool) -> None:
 
 
 def screen_sound(sound: Sound) -> None:
-    """Raises an `InputError` for recorded silence, which is a quiet, steady hiss or hum."""
-    frame, samples = round(_FRAME_SECONDS * sound.rate), sound.samples
-    if samples.dtype.kind == "f" and samples.std() < _QUIET:
-        # Differences leave out the rumble, whose power wanders.
-        steps = np.diff(samples[: len(samples) // frame * frame].reshape(-1, frame))
-        low, high = np.percentile(np.mean(steps**2, axis=1), [5, 95])
-        if high < _STEADY * low:
-            raise InputError("the recording is silent, apart from a steady noise.")
+    """Raises an `InputError` for a steady hiss, hum or tone, such as recorded silence."""
+    size, samples = round(_FRAME_SECONDS * sound.rate), sound.samples
+    frames = samples[: len(samples) // size * size].reshape(-1, size) / full_scale(samples)
+    # Neither a recorder's padding nor the frames that it ends in belong to the sound.
+    frames = frames[np.convolve(np.ptp(frames, axis=1) == 0, [1, 1, 1], "same") == 0]
+    # Differences leave out the rumble, whose power wanders, but also speech under a loud hiss.
+    if (
+        len(frames)
+        and _is_steady(np.diff(frames))
+        and (frames.std() < _QUIET or _is_steady(frames))
+    ):
+        raise InputError("the recording has no speech, only a steady noise.")
+
+
+def _is_steady(frames: Float[np.ndarray, "frames samples"]) -> bool:
+    low, high = np.percentile(frames.var(axis=1), [5, 95])
+    return bool(high < _STEADY * low)

@@ -3,12 +3,10 @@
 import itertools
 from collections.abc import Iterator
 
-import joblib
-
 from odr_jax import console
 from odr_jax.data import walkers
 from odr_jax.data.samples import GEI, Sample
-from odr_jax.streams import chunks, usable_cores
+from odr_jax.streams import chunks, map_apart
 
 BUILT_IN_SEED = 2**31 - 1
 """Not a seed that anyone gives `odr simulate` by chance, so its walkers make a fair test."""
@@ -19,9 +17,8 @@ _WALKERS_A_PROCESS = 400  # fewer do not repay its start
 
 def simulated_samples(count: int, seed: int = BUILT_IN_SEED) -> Iterator[Sample]:
     """`count` walkers, each a different person."""
-    processes = min(usable_cores(), 1 + count // _WALKERS_A_PROCESS)
-    jobs = (joblib.delayed(_crowd)(places, seed) for places in chunks(range(count), _CROWD))
-    crowds = joblib.Parallel(processes, return_as="generator", idle_worker_timeout=1)(jobs)
+    calls = ((places, seed) for places in chunks(range(count), _CROWD))
+    crowds = map_apart(_crowd, calls, 1 + count // _WALKERS_A_PROCESS)
     people = console.progress(itertools.chain.from_iterable(crowds), total=count, desc="Simulating")
     for number, walker in enumerate(people, 1):
         name = f"simulated-{number}"

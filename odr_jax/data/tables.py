@@ -1,6 +1,7 @@
 """CSV files as people and spreadsheets save them."""
 
 import collections
+import contextlib
 import csv
 import io
 import itertools
@@ -32,7 +33,8 @@ def read_text(path: Path) -> str:
     if (size := path.stat().st_size) > MOST_BYTES:
         raise _too_large(path, size, MOST_BYTES, "bytes")
     # Paths and ids look like noise to the detector; the threshold stops it from refusing them.
-    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10).best()
+    matches = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10)
+    match = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
     if match is None:
         raise InputError(f"{path} is not a text file. Save it as CSV, in UTF-8.")
     text = str(match)
@@ -90,13 +92,13 @@ def column_name(text: str) -> str:
 
 
 def _find_header(path: Path, text: str, any_of: Collection[str]) -> tuple[str, int, list[str]]:
-    """The delimiter, line and column names of the widest line that could be the header."""
-    candidates = [
-        (delimiter, line, _names(next(csv.reader([content], delimiter=delimiter))))
-        for line, content in enumerate(itertools.islice(io.StringIO(text, None), _TITLE_LINES), 1)
-        for delimiter in _DELIMITERS
-        if len(content) < csv.field_size_limit()
-    ]
+    """The delimiter, last line and column names of the record most like a header."""
+    lines, candidates = list(itertools.islice(io.StringIO(text, None), _TITLE_LINES)), []
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        with contextlib.suppress(csv.Error):  # a cell past the size limit is no heading
+            for record in reader:
+                candidates.append((delimiter, reader.line_num, _names(record)))
     headers = [candidate for candidate in candidates if set(any_of) & set(candidate[2])]
     if not headers:
         raise InputError(
@@ -104,7 +106,7 @@ def _find_header(path: Path, text: str, any_of: Collection[str]) -> tuple[str, i
             "header names its columns."
         )
     known = {*any_of, "age", "subject"}
-    return max(headers, key=lambda header: len(known & set(header[2])))
+    return max(headers, key=lambda header: (len(known & set(header[2])), -header[1]))
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -30,7 +30,10 @@ def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
             f"{nystroem['components']:,} principal components."
         )
     if (calibrated := metrics.get("calibrated_count")) and calibrated < metrics["count"]:
-        yield f"Some folds could not be calibrated, so only {calibrated:,} samples have a range."
+        yield (
+            f"Only {calibrated:,} samples have a range: a fold or a modality had too few people "
+            "to calibrate on."
+        )
     if metrics.get("seen_in_training", 0) is None:
         yield "Without the run's split.csv, it is unknown whether the model saw these samples."
     decomposed, parts = metrics.get("parafac2", {}).get("samples"), metrics.get("parts", {})

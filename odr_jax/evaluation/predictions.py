@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Integer, Real, Shaped
+from jaxtyping import Bool, Float, Integer, Real, Shaped
 
 from odr_jax.constants import OLDEST_AGE
 from odr_jax.data.samples import FEMALE, MALE
@@ -35,6 +35,8 @@ class Predictions:
     """The probability of each whole year of age, from 0 to 125."""
     rises: Float[np.ndarray, " n"] | None = None
     """How many raw "older than?" probabilities exceed the one before (Zhu et al., Fig. 2)."""
+    calibrated_ages: Float[np.ndarray, "n 2"] | None = None
+    """The first and last age for `over`: calibration saw people on both sides of these."""
 
     @classmethod
     def of(cls, age: Real[np.ndarray, " n"], *others: np.ndarray | None) -> "Predictions":
@@ -67,15 +69,29 @@ class Predictions:
 
     def over(self, years: int) -> Float[np.ndarray, " n"]:
         """The calibrated probability of being at least that old. NaN where there is no range."""
-        if self.distribution is None or self.age_low is None:
+        if self.distribution is None or self.calibrated_ages is None:
             raise InputError(
                 "This model has no calibrated probabilities. Train an ordinal network or the "
                 "ridge, with enough people in the validation part."
             )
         if years not in range(1, OLDEST_AGE + 1):
             raise InputError(f"The age must be a whole number from 1 to {OLDEST_AGE}, not {years}.")
+        first, last = self.calibrated_ages.T
+        for side, unseen in {"under": years < first, "who have reached": years > last}.items():
+            if unseen.any():
+                raise InputError(
+                    f"This model was calibrated on too few people {side} {years} to tell who has "
+                    "reached that age. Train it with people on both sides."
+                )
         chances = self.distribution[:, int(years) :].sum(axis=1, dtype=float).clip(0, 1)
-        return np.where(np.isnan(self.age_low), np.nan, chances)
+        return np.where(np.isnan(first), np.nan, chances)
+
+    def knows_over(self, years: int) -> Bool[np.ndarray, " n"]:
+        """The rows for which `over` has a probability."""
+        if self.calibrated_ages is None:
+            return np.zeros(len(self), bool)
+        first, last = self.calibrated_ages.T
+        return (first <= years) & (years <= last)
 
     def with_cuts(self, cuts: Sequence[float] | np.ndarray | None) -> "Predictions":
         """Answers that have no interval yet get the one that their age falls in."""

@@ -20,9 +20,9 @@ def score_threshold(outcome: Outcome, years: int) -> dict[str, Any]:
         "adults": int(np.sum(adult)),
         **_error_rates(adult, predictions.age >= years),
     }
-    if not (rows := outcome.calibrated).any() or predictions.distribution is None:
+    if not (rows := predictions.knows_over(years)).any():
         return scores
-    adult, chance = adult[rows], predictions.over(years)[rows]
+    adult, chance = adult[rows], predictions[rows].over(years)
     return scores | {
         "by_probability": [{"cut_off": c, **_error_rates(adult, chance >= c)} for c in _CUT_OFFS],
         "brier": float(np.mean((chance - adult) ** 2)),

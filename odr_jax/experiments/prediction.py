@@ -21,6 +21,7 @@ def write_predictions(
 ) -> None:
     """Answers every sample that it can. The others get an empty row, and an error at the end."""
     problems: list[str] = []
+    rangeless = 0
     output = writing(out) if out else contextlib.nullcontext(sys.stdout)
     with console.silenced(not out):
         bar = console.progress(total=len(samples))
@@ -32,10 +33,16 @@ def write_predictions(
             for place, answer in enumerate(zip(*columns.values(), strict=True)):
                 cells = [None] * len(answer) if place in part.problems else answer
                 write_csv(file, [(part.samples[place].id, *cells)])
+            lows = enumerate(columns.get("age_low", ()))
+            rangeless += sum(low is None and place not in part.problems for place, low in lows)
             problems += part.problems.values()
             bar.update(len(part.samples))
         if len(problems) == len(samples):
             raise_if_any(problems)  # from inside, so that an earlier file stays
+    if rangeless:
+        console.say(
+            f"{rangeless:,} rows have no range: too few people had their modality in training."
+        )
     raise_if_any(problems)
 
 

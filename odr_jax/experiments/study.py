@@ -10,7 +10,7 @@ from odr_jax.data import layouts, selection
 from odr_jax.data.labels import Labels
 from odr_jax.data.samples import Dataset, ages_of
 from odr_jax.data.simulated import simulated_samples
-from odr_jax.evaluation.metrics import Outcome
+from odr_jax.evaluation.outcome import Outcome
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.evaluation.protocols import Protocol, Split, count_linked
 from odr_jax.experiments.run_folder import SPLIT, RunFolder
@@ -52,14 +52,15 @@ class Study:
         write_split(path, self.samples, self.final, self._inherited)
 
     def card(self) -> Card:
-        data, median = self.config.data, self._median_age(self.final)
-        simulated = self._trained_on_simulated
-        return Card(self.config.method, data.layout, median, simulated, data.age_intervals)
+        data, ages = self.config.data, self._fitted_ages(self.final)
+        median, span = float(np.median(ages)), (float(ages.min()), float(ages.max()))
+        facts = data.layout, median, self._trained_on_simulated, data.age_intervals
+        return Card(self.config.method, *facts, learnt_ages=span)
 
     def outcome(self, answers: Predictions) -> Outcome:
         """The tested samples in the dataset's order, from answers in the order of the splits."""
         rows = np.concatenate([split.test for split in self._tested])
-        medians = [self._median_age(split) for split in self._tested]
+        medians = [np.median(self._fitted_ages(split)) for split in self._tested]
         baseline, order = np.repeat(medians, [len(s.test) for s in self._tested]), np.argsort(rows)
         answers = answers.with_cuts(self.config.data.age_intervals)
         return Outcome([self.samples[row] for row in rows[order]], answers[order], baseline[order])
@@ -82,10 +83,10 @@ class Study:
             facts["test_subjects_seen"] = self._test_subjects_seen()
         return facts
 
-    def _median_age(self, split: Split) -> float:
+    def _fitted_ages(self, split: Split) -> np.ndarray:
         """Of everyone whom a fit may look at."""
         rows = (*split.train, *split.validation)
-        return float(np.median(ages_of([self.samples[row] for row in rows])))
+        return ages_of([self.samples[row] for row in rows])
 
     def _test_subjects_seen(self) -> float:
         subjects = np.unique([str(s.subject) for s in self.samples], return_inverse=True)[1]

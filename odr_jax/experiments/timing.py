@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from odr_jax.data import walkers
+from odr_jax.data.arguments import samples_from_named
 from odr_jax.data.samples import FACE, GEI, SPEECH
 from odr_jax.features import BIF_SHAPE
 from odr_jax.methods.interface import Model
@@ -61,7 +62,7 @@ def describe_inputs(model: Model) -> str:
     """What `time_inference` gives a model."""
     if isinstance(model, NetworkModel | NystroemModel):
         return "pixels"
-    words = {GEI: "a GEI", FACE: "an aligned face", SPEECH: f"{_SPEECH_SECONDS} s of speech"}
+    words = {GEI: "a GEI", FACE: "a small photo", SPEECH: f"{_SPEECH_SECONDS} s of speech"}
     return " and ".join(words[name] for name in model.modalities)
 
 
@@ -77,7 +78,9 @@ def time_inference(model: Model, size: int, seconds: float) -> Timing:
         SPEECH: (_noise(_SPEECH_SECONDS * _SPEECH_RATE, ()) / 128 - 1, _SPEECH_RATE),
     }
     inputs = {name: [examples[name]] * size for name in model.modalities}
-    return measure(functools.partial(model.predict, **inputs), size, seconds)
+    samples = samples_from_named(model.modalities, inputs)
+    # Unscreened, as labelled samples are: the noise shows no face and holds no speech.
+    return measure(functools.partial(model.answer, samples, labelled=True), size, seconds)
 
 
 def time_training(

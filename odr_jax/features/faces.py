@@ -63,6 +63,8 @@ def detect(image: Image.Image) -> Eyes | None:
     # The cascades see faces in GEIs, so on a black background a box alone is not enough.
     if seen is None and np.mean(np.asarray(grey) <= _BLACK) > _MOST_BLACK:
         return None
+    if seen is None and side < _FACE_SIZES[0] * min(grey.size) and not _all_agree(pixels, *box):
+        return None
     in_grey = np.array([x, y]) - margin + side * (_USUAL_EYES if seen is None else seen)
     left, right = (in_grey * np.divide(image.size, grey.size) - 0.5).tolist()
     return Eyes(tuple(left), tuple(right), from_box=seen is None)
@@ -137,6 +139,16 @@ def _find_face(pixels: UInt8[np.ndarray, "h w"], extent: int) -> tuple[int, int,
                 side, x, y = max((int(side), int(x), int(y)) for x, y, side, _ in boxes)
                 return x, y, side
     return None
+
+
+def _all_agree(pixels: UInt8[np.ndarray, "h w"], x: int, y: int, side: int) -> bool:
+    """Whether every cascade sees a face in the box. One alone finds small ones in foliage."""
+    reach, least = side // 4, round(0.7 * side)
+    around = pixels[max(0, y - reach) : y + side + reach, max(0, x - reach) : x + side + reach]
+    return all(
+        len(_cascade(name).detectMultiScale(around, 1.1, votes, minSize=(least, least)))
+        for name, votes in _FACE_CASCADES.items()
+    )
 
 
 def _find_eyes(face: UInt8[np.ndarray, "side side"]) -> Float[np.ndarray, "2 2"] | None:

@@ -14,6 +14,7 @@ _SMALLEST_PIECE = 0.05  # of the largest component's area
 _SMALLEST_BODY = 0.2  # of the walker's usual area
 _SHORTEST_BODY = 16  # pixels
 _WIDEST_BODY = 4  # heights; anything flatter is a shadow or a line of noise
+_FEWEST_PIXELS, _LEAST_FILLED = 32, 0.05  # of its box; a column of specks has far less
 _LEAST_TRAVEL = 0.15  # body heights; the centroid of centred frames sways by less
 _EIGHT_NEIGHBOURS = np.ones((3, 3), bool)
 
@@ -57,6 +58,8 @@ def _sight(mask: Bool[np.ndarray, "h w"]) -> _Sighting | None:
         return None
     mass = body.sum(axis=0, dtype=np.uint32)
     area = int(mass.sum())
+    if area < max(_FEWEST_PIXELS, _LEAST_FILLED * body.size):
+        return None
     centroid = left + float(mass @ np.arange(width)) / area
     at_side = left == 0 or left + width == mask.shape[1]
     at_end = top == 0 or top + height == len(mask)

@@ -1,4 +1,4 @@
-"""Samples of sound: checking them, changing their rate and adding noise."""
+"""Samples of sound: checking them, changing their rate, cutting long pauses and adding noise."""
 
 import numpy as np
 from jaxtyping import Float32, Float64
@@ -12,6 +12,10 @@ MAX_RATE = 384_000  # Hz; the resampling filter grows with the rate
 _MIN_SECONDS = 0.25
 _MIN_RATE = 8000  # Hz
 _FAINTEST_PEAK = 1e-4  # of full scale: three steps of 16-bit audio, so dither counts as silence
+_FRAME_SECONDS = 0.02
+_MARGIN_FRAMES = 25  # kept on each side of speech: short pauses and breaths tell of age
+_PAUSE_POWERS = (1e-3, 0.1)  # of the loud frames: below the first is a pause, above the second none
+_OVER_BACKGROUND = 4  # times its power
 
 
 def resample(samples: ArrayLike, sample_rate: int, new_rate: int) -> Float32[np.ndarray, " t"]:
@@ -55,12 +59,30 @@ def standardise(samples: ArrayLike, sample_rate: int) -> Float64[np.ndarray, " t
             f"Give at least {_MIN_SECONDS} s of speech."
         )
     wave = wave - wave.mean()
-    full_scale = 1 if np.asarray(samples).dtype.kind == "f" else 2**15
-    if np.abs(wave).max() < _FAINTEST_PEAK * full_scale:
+    if np.abs(wave).max() < _FAINTEST_PEAK * full_scale(samples):
         raise InputError(
             f"The recording is silent. Give one with speech in its first {MAX_SECONDS} s."
         )
     return wave / wave.std()
+
+
+def full_scale(samples: ArrayLike) -> int:
+    """The loudest value: integers are taken for 16-bit audio."""
+    return 1 if np.asarray(samples).dtype.kind == "f" else 2**15
+
+
+def without_long_pauses(samples: ArrayLike, sample_rate: int) -> Float64[np.ndarray, " t"]:
+    """The standardised recording, less the long stretches near its background's level."""
+    from scipy.ndimage import binary_dilation  # slow to import
+
+    wave, size = standardise(samples, sample_rate), round(_FRAME_SECONDS * sample_rate)
+    frames = wave[: len(wave) // size * size].reshape(-1, size)
+    powers = frames.var(axis=1)
+    loud = powers @ powers / (powers.sum() or 1)
+    live = powers[np.ptp(frames, axis=1) > 0]  # a recorder's padding is no background
+    background = np.percentile(live, 5) if len(live) else 0.0
+    spoken = powers >= np.clip(_OVER_BACKGROUND * background, *np.multiply(_PAUSE_POWERS, loud))
+    return frames[binary_dilation(spoken, iterations=_MARGIN_FRAMES)].ravel()
 
 
 def _as_wave(samples: ArrayLike, name: str, limit: int | None = None) -> Float64[np.ndarray, " t"]:

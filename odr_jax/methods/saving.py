@@ -29,6 +29,8 @@ class Card:
     age_intervals: Sequence[float] | None
     model: dict[str, Any] = dataclasses.field(default_factory=dict)
     """The method's own description."""
+    learnt_ages: Sequence[float] | None = None
+    """The youngest and the oldest that were trained on. Format 1 does not have them."""
 
 
 def save_model(folder: Path, model: Model, card: Card) -> None:

@@ -77,7 +77,7 @@ def run_branch(
         run = partial(_run_tuned, params, weights, slope)
         # Groups spare memory for the maps between stages, which training has to keep anyway.
         group = len(samples) if train or len(weights) < len(params) else _GROUP
-        maps = _in_chunks([lambda some: branch(run, some, stages)], samples, at_most=group)
+        maps = in_chunks([lambda some: branch(run, some, stages)], samples, at_most=group)
         return maps.astype(images.dtype)
 
     return lax.platform_dependent(params, weights, images, cpu=tuned, default=plain)
@@ -96,7 +96,7 @@ def _run_tuned(
                 for name in names
             ]
             values = math.prod(maps.shape[1:3]) * len(params[names[0]]["bias"])
-            maps = _in_chunks(steps, maps, at_most=_CHUNK_VALUES // values)
+            maps = in_chunks(steps, maps, at_most=_CHUNK_VALUES // values)
         else:  # XLA's own convolution has a very slow gradient inside a loop
             maps = plain_stage(maps, **params[names[0]], slope=slope)
     return maps
@@ -107,7 +107,7 @@ def _widened(array: Array) -> Array:
     return array.astype(jnp.promote_types(array.dtype, jnp.float32))
 
 
-def _in_chunks(steps: Sequence[Callable[[Array], Array]], samples: Array, at_most: int) -> Array:
+def in_chunks(steps: Sequence[Callable[[Array], Array]], samples: Array, at_most: int) -> Array:
     """Applies the steps, one after the other, to equal chunks of the samples."""
     apply = partial(reduce, lambda maps, step: step(maps), steps)
     n = len(samples)

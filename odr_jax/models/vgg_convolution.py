@@ -6,6 +6,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from odr_jax.models import winograd
+from odr_jax.models.fast_branch import in_chunks
 
 _FEWEST_CHANNELS = 16  # with fewer, the transforms cost more than they save
 _CHUNK_PIXELS = 4096  # in one turn of the loop, so that the tiles stay in cache
@@ -32,8 +33,8 @@ def best_convolution(
 def _by_tiles(
     maps: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c f"]
 ) -> Float[Array, "n h w f"]:
-    n, height, width, _ = maps.shape
-    maps, weights = winograd.prepare(maps, kernel)
+    _, height, width, _ = maps.shape
+    weights = winograd.transform(kernel)
 
     def one_chunk(chunk: Array) -> Array:
         corners = winograd.convolve(chunk, weights)
@@ -41,6 +42,4 @@ def _by_tiles(
         joined = jnp.einsum("ijnyxf->nyixjf", corners)
         return joined.reshape(samples, 2 * rows, 2 * columns, filters)[:, :height, :width]
 
-    fitting = range(1, _CHUNK_PIXELS // (height * width) + 1)
-    size = max((size for size in fitting if n % size == 0), default=1)
-    return lax.collapse(lax.map(one_chunk, maps.reshape(n // size, size, *maps.shape[1:])), 0, 2)
+    return in_chunks([one_chunk], maps, at_most=_CHUNK_PIXELS // (height * width))

@@ -30,13 +30,6 @@ def windows(
     return outputs.reshape(*products.shape[2:5], 2, 2, 2, 2, products.shape[5])
 
 
-def prepare(
-    maps: Float[Array, "n h w c"], kernel: Float[Array, "k k c f"]
-) -> tuple[Float[Array, "n h w c"], Float[Array, "points points c f"]]:
-    """The maps as they are, and G k Gᵀ."""
-    return maps, transform(kernel)
-
-
 def convolve(
     maps: Float[Array, "n h w c"], weights: Float[Array, "points points c f"]
 ) -> Float[Array, "2 2 n rows columns f"]:

@@ -24,6 +24,8 @@ def read(tmp_path, content, encoding="utf-8", **labels):
         ("Face\nStudy of 2021,,,\n\n" + CLEAN.replace("\n", "\n,,,\n"), "utf-8"),
         (CLEAN.replace("age,gender", " Age ,Sex").replace("a/", "a\\"), "utf-8"),
         (CLEAN.replace("female", "Woman").replace(",male", ", M "), "utf-8"),
+        ('"Date of\nvisit",' + CLEAN.replace("\n", "\n,"), "utf-8"),
+        (CLEAN.replace("face", "face,speech,channel").replace("png", "png,NA,#N/A"), "utf-8"),
         (CLEAN.replace("24.5", ' "24,5"').replace("\n", ",,\n"), "utf-8"),
     ],
 )
@@ -34,6 +36,19 @@ def test_every_way_of_saving_gives_the_clean_result(tmp_path, content, encoding)
         ("007", 3, "male", tmp_path / "a" / "2.png"),
     ]
     assert not dataset.problems
+    assert all(sample.inputs.keys() == {"face"} for sample in dataset.samples)
+
+
+@pytest.mark.parametrize("subject", ["€5", "דוד"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path, subject):
+    for rows in range(1, 6):
+        dataset = read(tmp_path, "subject,age,face\n" + f"{subject},30,a.png\n" * rows)
+        assert dataset.samples[0].subject == subject
+
+
+def test_a_file_is_found_however_its_accents_are_stored(tmp_path):
+    (tmp_path / "Jose\u0301.png").touch()
+    assert read(tmp_path, "age,face\n30,Jos\xe9.png\n").samples[0].inputs["face"].exists()
 
 
 def test_subjects_stay_text(tmp_path):

@@ -93,7 +93,9 @@ def test_the_threshold_agrees_with_scikit_learn():
     distribution[:, 17], distribution[:, 18] = 1 - chance, chance
     low = guesses.copy()
     low[:50] = distribution[:50] = np.nan  # a fold without calibration
-    predictions = Predictions(guesses, age_low=low, age_high=low, distribution=distribution)
+    predictions = Predictions(
+        guesses, distribution=distribution, calibrated_ages=low[:, None] * 0 + [1, 90]
+    )
     scores = score_threshold(Outcome(people(np.where(adult, 18, 17.9)), predictions, 20.0), 18)
 
     def agree(row, truth, said):

@@ -55,6 +55,7 @@ def full(walkers, tmp_path_factory):
         guesses,
         gender_score=ages % 3 - 0.5,
         age_low=low,
+        calibrated_ages=low[:, None] * 0 + [1, 90],
         age_high=low + 6,
         distribution=np.eye(126)[guesses.astype(int)],
         rises=ages % 4,
@@ -93,7 +94,7 @@ def test_the_page_says_what_a_reader_must_know(full):
     assert not re.search("not seen its subject|no subject in two parts", page)
     assert "has seen these samples in training" in page
     assert "approximated, by 2,000 Nyström landmarks" in page
-    assert "only 55 samples have a range" in page
+    assert "Only 55 samples have a range" in page
     assert all(text in page for text in ("Promised: 80.0%", "Under or over 21", ">0.8765<"))
     assert ("&lt;u&gt;age: gamma" in page, "&lt;i&gt;59" in page) == (True, True)
     assert not re.search("<[iu]>", page)

@@ -10,7 +10,9 @@ import pytest
 
 import odr_jax
 from odr_jax import InputError
+from odr_jax.experiments.study import Study
 from odr_jax.methods.network.parts import build_module, build_objective
+from odr_jax.training import precision
 
 
 class Perceptron(nn.Module):
@@ -135,3 +137,15 @@ def test_a_subclass_takes_the_configs_values_for_fields_it_leaves_alone():
     settings = {"name": "glcnn", "hidden": [9], "filters": [2, 2, 2]}
     module = build_module(settings, Narrow, 4, gender_head=False)
     assert (module.hidden, module.filters) == ((5,), (2, 2, 2))
+
+
+def test_a_run_of_a_users_code_is_the_same_run_on_a_gpu(tiny, monkeypatch):
+    for part, custom in {"network": Perceptron, "objective": Absolute()}.items():
+        config, digests = tiny(), []
+        config[part].custom = custom
+        study = Study(config)
+        prepared = study.method.prepare(study.samples)
+        for native in (False, True):
+            monkeypatch.setattr(precision, "has_native_bfloat16", lambda _, native=native: native)
+            digests.append(study.method.other_inputs(prepared, study.final.train))
+        assert digests[0] and digests[0] == digests[1]

@@ -228,6 +228,8 @@ def test_a_model_of_aligned_crops_crops_other_photos_to_match(tiny, real_data, t
     (tmp_path / "faces").mkdir()
     for file in sorted(real_data.glob("utkface/*"))[::250]:
         shutil.copy(file, tmp_path / "faces")
+    for odd in sorted((tmp_path / "faces").iterdir())[20:25]:
+        Image.open(odd).resize((180, 180)).save(odd)
     changes = {"data__layout": "utkface", "data__alignment": "none", "data__image_size": "32,32"}
     odr_jax.train(tiny(data__path=tmp_path / "faces", **changes), tmp_path / "run")
     model, likeness = odr_jax.load(tmp_path / "run"), []

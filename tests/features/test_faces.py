@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
+from sklearn.datasets import load_sample_images
 
 from odr_jax.errors import InputError
 from odr_jax.features import Eyes, align, detect, gei
@@ -146,3 +147,7 @@ def test_no_face_in_an_enlarged_gei(real_data):
             [np.asarray(Image.open(path).convert("L")) for path in sorted(walk.glob("*.png"))]
         )
         assert detect(Image.fromarray((255 * energy).astype(np.uint8)).resize((264, 384))) is None
+
+
+def test_a_flower_and_a_temple_show_no_face():
+    assert [detect(Image.fromarray(photo)) for photo in load_sample_images().images] == [None] * 2

@@ -172,3 +172,8 @@ def test_real_walks_are_aligned_and_tell_people_apart(real_data):
     distances = np.linalg.norm(images[:, None] - images, axis=(2, 3))
     np.fill_diagonal(distances, np.inf)
     assert (people[distances.argmin(axis=1)] == people).mean() >= 0.9
+
+
+def test_specks_alone_are_no_walker():
+    with pytest.raises(InputError, match="No frame shows a walker"):
+        gei(np.random.default_rng(0).random((40, 240, 352)) < 0.002)

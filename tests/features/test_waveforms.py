@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
+from odr_jax.data.samples import Sound
+from odr_jax.data.screening import screen_sound
 from odr_jax.errors import InputError
 from odr_jax.features import mix_noise, resample
+from odr_jax.features.waveforms import without_long_pauses
 
 
 def tone(frequency, rate):
@@ -37,3 +40,19 @@ def test_noise_starts_at_the_offset_and_loops(offset):
 def test_refuses_silent_noise(noise):
     with pytest.raises(InputError, match="noise is silent"):
         mix_noise(np.ones(7), noise, 10, 0)
+
+
+@pytest.mark.parametrize("background", [0, 0.001, 0.03])
+def test_half_a_second_of_each_pause_is_kept(background):
+    word, pause = tone(220, 8000), np.random.default_rng(0).normal(0, background, 3 * 8000)
+    assert len(without_long_pauses(np.r_[pause, word, pause, word], 8000)) == 3.5 * 8000
+    assert len(without_long_pauses(np.r_[word, pause[:4000], word], 8000)) == 2.5 * 8000
+
+
+def test_steady_sounds_are_refused_and_syllables_under_a_hiss_are_not():
+    hiss = np.random.default_rng(0).normal(0, 0.002, 3 * 8000)
+    padded, whole_numbers = np.r_[np.zeros(2100), hiss], (hiss * 2**15).astype(np.int16)
+    for steady in (padded, whole_numbers, 100 * hiss, tone(440, 8000)):
+        with pytest.raises(InputError, match="steady noise"):
+            screen_sound(Sound(steady, 8000))
+    screen_sound(Sound(0.5 * tone(150, 8000) * tone(2, 8000) + 100 * hiss[:8000], 8000))

@@ -1,10 +1,13 @@
 import csv
+import re
 import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import odr_jax
+from odr_jax.data.arguments import samples_from_inputs
 from odr_jax.methods.ridge import fusion as fusing
 from odr_jax.methods.ridge import solving
 from odr_jax.ordinal import RankScale
@@ -35,6 +38,41 @@ def test_predict_gives_ranges_and_probabilities(ridge_run, people, odr, tmp_path
         low, age, high = (float(row[name]) for name in ("age_low", "predicted_age", "age_high"))
         assert low <= age <= high
         assert (float(row["probability_over_18"]) > 0.5) == (age >= 18)
+
+
+@pytest.mark.parametrize(("years", "side"), [(10, "under 10"), (55, "who have reached 55")])
+def test_no_probability_is_given_for_an_age_outside_the_training_ones(
+    ridge_run, people, odr, years, side
+):
+    status, output, messages = odr("predict", ridge_run.folder, people, f"--over={years}")
+    assert (status, output) == (1, "")
+    assert "knows only ages 10 to 54" in messages and f"too few people {side}" in messages
+
+
+def test_a_rare_modality_never_costs_a_range(fusion, people, tmp_path, odr):
+    folder = shutil.copytree(people.parent, tmp_path / "people")
+    lines = people.read_text().splitlines()
+    rows = [*lines[:9], *(re.sub(r"\d+\.wav", "", line) for line in lines[9:])]
+    (folder / "few.csv").write_text("\n".join(rows))
+    config = fusion(method="ridge", data__path=folder / "few.csv", protocol__name="hold_out")
+    config.protocol.test_fraction = 0.05
+    run = odr_jax.train(config, tmp_path / "run").folder
+    both = odr_jax.load(run).predict(face=folder / "0.png", speech=folder / "0.wav")
+    assert both.over(18) < 0.5
+    assert "have no range" in odr("predict", run, folder / "0.wav")[2]
+
+
+def test_a_picture_is_known_for_a_gei_or_a_face_by_its_content(people, walkers):
+    pictures = walkers / "GEI/00000001.png", people.parent / "0.png"
+    samples = samples_from_inputs(("gei", "face"), [*pictures, *map(Image.open, pictures)])
+    assert [list(sample.inputs) for sample in samples] == [["gei"], ["face"]] * 2
+
+
+def test_stereo_arrays_are_mixed_down():
+    left = np.arange(9.0)
+    for stereo in (np.c_[left, 3 * left], np.array([left, 3 * left])):
+        (sample,) = samples_from_inputs(("speech",), (stereo, 8000))
+        assert sample.inputs["speech"].samples.tolist() == (2 * left).tolist()
 
 
 def test_a_model_without_calibration_gives_no_probability(fusion_run, people, odr):
@@ -99,7 +137,7 @@ def test_missing_weights_are_named_before_any_work(fusion, tmp_path):
         odr_jax.train(config, tmp_path / "run")
 
 
-def test_real_faces_through_dinov2(real_data, tmp_path, read_rows):
+def test_real_faces_through_dinov2(real_data, tmp_path, read_rows, odr):
     (tmp_path / "faces").mkdir()
     for photo in sorted((real_data / "utkface").rglob("*.jpg"))[::160]:
         shutil.copy(photo, tmp_path / "faces")
@@ -110,3 +148,4 @@ def test_real_faces_through_dinov2(real_data, tmp_path, read_rows):
     rows = read_rows(results.folder / "predictions.csv")[:3]
     answers = odr_jax.load(results.folder).predict([tmp_path / "faces" / r["id"] for r in rows])
     assert answers.age.tolist() == [float(row["predicted_age"]) for row in rows]
+    assert odr("benchmark", results.folder, "--batch-sizes=1", "--seconds=0")[0] == 0

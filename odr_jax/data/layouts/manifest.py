@@ -1,8 +1,10 @@
 """A CSV file with a row for each sample: the route for any data."""
 
+import os
+import unicodedata
 from pathlib import Path
 
-from odr_jax.data.labels import Labels, code
+from odr_jax.data.labels import Labels, code, is_missing
 from odr_jax.data.samples import GEI, MODALITIES, Dataset, Sample, Source
 from odr_jax.data.sequences import SILHOUETTES, FrameFolder
 from odr_jax.data.tables import read_table
@@ -10,7 +12,8 @@ from odr_jax.errors import InputError
 
 _INPUTS = (*MODALITIES, SILHOUETTES)
 _FILES = (*_INPUTS, "landmarks")
-_KNOWN_COLUMNS = {*_FILES, "id", "subject", "age", "gender", "split", "channel"}
+_OPTIONAL = {*_FILES, "channel"}
+_KNOWN_COLUMNS = {*_OPTIONAL, "id", "subject", "age", "gender", "split"}
 _CHANNELS = {"a": 0, "b": 1, "left": 0, "right": 1} | {str(number): number for number in range(64)}
 
 
@@ -23,9 +26,14 @@ def read(path: Path, labels: Labels) -> Dataset:
     rows = read_table(path, any_of=_INPUTS, required=[] if labels.ignored else ["age"])
     dataset = Dataset()
     for origin, cells in rows:
-        files = {name: cells[name].replace("\\", "/") for name in _FILES if cells.get(name)}
-        paths = {name: path.parent / file for name, file in files.items()}
-        channel = cells.get("channel", "")
+        given = {
+            name: cell
+            for name, cell in cells.items()
+            if name in _OPTIONAL and _is_given(path.parent, cell)
+        }
+        files = {name: given[name].replace("\\", "/") for name in _FILES if name in given}
+        paths = {name: _as_stored(path.parent, file) for name, file in files.items()}
+        channel = given.get("channel", "")
         described = [
             *(files[name] for name in _INPUTS if name in files),
             *filter(None, [channel]),
@@ -44,6 +52,19 @@ def read(path: Path, labels: Labels) -> Dataset:
             dataset.problems.append(sample.problem(f'channel "{channel}" is unknown. {cure}'))
         labels.add(dataset, sample, cells)
     return dataset
+
+
+def _is_given(folder: Path, cell: str) -> bool:
+    """R writes NA in an empty cell, but someone's folder may have that name."""
+    return bool(cell) and (not is_missing(cell) or os.path.lexists(folder / cell))
+
+
+def _as_stored(folder: Path, name: str) -> Path:
+    """A Mac stores é as an e and an accent, and a spreadsheet as one character."""
+    if name.isascii():
+        return folder / name
+    spellings = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
+    return next(filter(os.path.exists, map(folder.joinpath, spellings)), folder / name)
 
 
 def _inputs(paths: dict[str, Path]) -> dict[str, Source]:

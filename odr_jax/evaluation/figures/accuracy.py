@@ -57,11 +57,8 @@ def error_by_age(findings: Findings) -> Figure:
 
 
 def age_histogram(findings: Findings) -> Figure:
-    histogram = canvas.required(
-        findings.metrics,
-        "age_histogram",
-        "This run is from an earlier release. Delete its report.html, and run its command again.",
-    )
+    canvas.require_recent(findings)
+    histogram = findings.metrics["age_histogram"]
     figure, axes = canvas.chart(findings, "Age (years)", "Samples")
     counts, youngest = np.array(list(histogram["counts"].values())), histogram["youngest"]
     step = 1 if counts.sum() >= 20 * counts.shape[1] or counts.shape[1] <= 20 else 5

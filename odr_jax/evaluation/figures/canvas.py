@@ -92,6 +92,12 @@ def name_groups(axes: Axes, places: Sequence[float], names: Sequence[str]) -> No
     axes.xaxis.grid(False)
 
 
+def require_recent(findings: Findings) -> None:
+    """For the figures that are drawn from what the first release did not record."""
+    cure = "Delete its report.html, and run its command again."
+    required(findings.metrics, "age_histogram", f"This run is from an earlier release. {cure}")
+
+
 def required(metrics: Mapping[str, Any], key: str, why_not: str) -> Any:
     if key not in metrics:
         raise Unavailable(why_not)

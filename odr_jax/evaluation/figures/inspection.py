@@ -40,6 +40,7 @@ def learning_curve(findings: Findings, quantity: str) -> Figure:
 
 
 def out_of_order(findings: Findings) -> Figure:
+    canvas.require_recent(findings)
     counts = canvas.required(
         findings.metrics, "rises", "This model has no ordinal outputs. Those of the ODL are."
     )
@@ -55,6 +56,7 @@ def out_of_order(findings: Findings) -> Figure:
 def features(findings: Findings, colour: str) -> Figure:
     if colour not in _COLOURS:
         raise InputError(f'Dots cannot be coloured by "{colour}". {suggest(colour, _COLOURS)}')
+    canvas.require_recent(findings)
     if findings.embedding is None:
         raise Unavailable(
             f"This run has no t-SNE. That needs {FEWEST_SAMPLES} test samples, and a model that "
@@ -83,6 +85,7 @@ def features(findings: Findings, colour: str) -> Figure:
 
 
 def examples(findings: Findings) -> Figure:
+    canvas.require_recent(findings)
     if not findings.pictures:
         raise Unavailable("This run kept no pictures. For faces, set report.faces to true.")
     lines = findings.examples()

@@ -70,7 +70,9 @@ class NetworkMethod(Method[Pictured]):
         if blueprint.is_custom:
             # Another JAX or release may trace the same code differently, so each has its digest.
             name = f"module or objective (JAX {jax.__version__}, format {FORMAT_VERSION})"
-            digests[name] = trace(estimator, self._image.shape)
+            digests[name] = trace(
+                dataclasses.replace(estimator, precision="float32"), self._image.shape
+            )
         return digests
 
     def fit(self, prepared: Pictured, train: Rows, validation: Rows, folder: Path) -> Fitted:
@@ -150,6 +152,8 @@ class NetworkMethod(Method[Pictured]):
         sections = self.config.network, self.config.objective
         network, objective = (dict(s) | {"custom": name_of(s.custom)} for s in sections)
         network["gender_head"] = self.config.network.gender_head and both_genders
+        if network["custom"] and network["precision"] == "auto":
+            network["precision"] = "float32"  # a user's code may not take bfloat16
         scale = RankScale.from_ages(ages, **self.config.scale)
         pixels: Any = _NORMALISATION[self._image.modality]
         if network["name"] in starting.BACKBONES:

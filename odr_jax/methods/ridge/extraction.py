@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from odr_jax.catalogue import ENCODERS, FEATURES
-from odr_jax.data.descriptors import Descriptor, FourthRoot, papers_descriptor
+from odr_jax.data.descriptors import Descriptor, FourthRoot, WithoutLongPauses, papers_descriptor
 from odr_jax.data.image_format import ImageFormat
-from odr_jax.data.samples import FACE
+from odr_jax.data.samples import FACE, SPEECH
 from odr_jax.data.vectors import Extractor, Noise
 from odr_jax.methods import trees
 
@@ -30,7 +30,9 @@ class Extraction:
         self, names: Sequence[str], noise: Noise | None = None, screened: bool = False
     ) -> dict[str, Extractor]:
         for name in set(names) - self._descriptors.keys():
-            self._descriptors[name] = self._descriptor(name)
+            plain = self._descriptor(name)
+            spoken = FEATURES[name] == SPEECH
+            self._descriptors[name] = WithoutLongPauses(plain) if spoken else plain
         return {
             name: Extractor(
                 FEATURES[name],

@@ -88,24 +88,30 @@ class RidgeMethod(Method[Described]):
         blends, errors = {}, {}
         for subset in subsets(self.modalities):
             parts = {name: x for name, x in solved.items() if FEATURES[name] in subset}
-            name = subset_name(subset)
-            blends[name], errors[name] = self._blend(parts, labels, scale)
+            blends[subset], errors[subset] = self._blend(parts, labels, scale)
+            calibrated = [part for part in subsets(subset) if blends[part].calibration]
+            if calibrated and subset not in calibrated:  # too few people have all of these
+                blends[subset] = blends[min(calibrated, key=errors.__getitem__)]
+        named = {subset_name(subset): blend for subset, blend in blends.items()}
         weights = {name: x.weights for name, x in solved.items()}
         biases = {name: x.bias for name, x in solved.items()}
+        model = RidgeModel(prepared.extraction, scale, weights, biases, named)
+        present = {FEATURES[name]: x.present[rows] for name, x in prepared.features.items()}
+        left_out = model.predict_scores({n: x.left_out[rows] for n, x in solved.items()}, present)
+        chosen = {f"penalties for {name}": x.penalties for name, x in solved.items()}
         details = {
-            "validation_mae": next(e for e in reversed(errors.values()) if e is not None),
-            "chosen": {f"penalties for {name}": x.penalties for name, x in solved.items()}
-            | {f"gain for {name}": blend.gain for name, blend in blends.items()},
-            "fusion": {n: {"age": b.age, "gender": b.gender} for n, b in blends.items()},
+            "validation_mae": float(np.abs(left_out.age - labels.ages[rows]).mean()),
+            "chosen": chosen | {f"gain for {name}": blend.gain for name, blend in named.items()},
+            "fusion": {n: {"age": b.age, "gender": b.gender} for n, b in named.items()},
         }
-        return Fitted(RidgeModel(prepared.extraction, scale, weights, biases, blends), details)
+        return Fitted(model, details)
 
     def predict(self, model: RidgeModel, prepared: Described, rows: Rows) -> Predictions:
         return model.predict_vectors({n: x.vectors[rows] for n, x in prepared.features.items()})
 
     def _blend(
         self, solved: dict[str, Solved], labels: Labels, scale: RankScale
-    ) -> tuple[Blend, float | None]:
+    ) -> tuple[Blend, float]:
         """From the left-out scores of the samples that have all these features; and their MAE."""
         scores = np.stack([x.left_out for x in solved.values()])
         rows = ~np.isnan(scores[:, :, 0]).any(axis=0)
@@ -125,15 +131,21 @@ class RidgeMethod(Method[Described]):
         blend = Blend(age, gender, gain, prior.tolist())
         raw = blend(dict(zip(solved, scores, strict=True)), scale)
         calibration = Calibration.fit(raw, ages, self.config.range.coverage)
-        error = float(np.abs(raw.age - ages).mean()) if len(ages) else None
+        error = float(np.abs(raw.age - ages).mean()) if len(ages) else np.inf
         return dataclasses.replace(blend, calibration=calibration), error
 
     @functools.cached_property
     def _digests(self) -> dict[str, str]:
         from odr_jax import pretrained  # brings Flax
 
-        encoders = (name for name in self._kinds if name in ENCODERS)
-        return {name: pretrained.digest(name, self.config.weights[name]) for name in encoders}
+        digests, missing = {}, []
+        for name in (name for name in self._kinds if name in ENCODERS):
+            try:
+                digests[name] = pretrained.digest(name, self.config.weights[name])
+            except InputError as error:
+                missing.append(str(error))
+        raise_if_any(missing)
+        return digests
 
     def _params(self, name: str) -> Any:
         from odr_jax import pretrained

@@ -62,6 +62,12 @@ class RidgeModel(Model):
         """Answers from feature vectors by kind. A zero vector stands for a missing input."""
         scores = {name: vectors[name] @ w + self.biases[name] for name, w in self.weights.items()}
         present = {FEATURES[name]: vectors[name].any(axis=1) for name in self.weights}
+        return self.predict_scores(scores, present)
+
+    def predict_scores(
+        self, scores: Mapping[str, np.ndarray], present: Mapping[str, Any]
+    ) -> Predictions:
+        """Answers from each kind's scores, by the modalities that are present in each sample."""
         rows = zip(*(present[name] for name in self.modalities), strict=True)
         # A sample with no input at all is reported as a problem, and its answer is not shown.
         subsets = np.array([subset_name(np.compress(row, self.modalities)) for row in rows])
