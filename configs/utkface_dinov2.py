@@ -2,8 +2,8 @@
 
     odr train --config=utkface_dinov2 --config.data.path=UTKFace --workdir=runs/utkface_dinov2
 
-It downloads 88 MB of weights, and is a job for a GPU. On a CPU, use `utkface_best`. Its rates are
-untuned, and its accuracy at full size has not been measured.
+It downloads 88 MB of weights, and is a job for a GPU. On a CPU, use `utkface_best`. Its accuracy at
+full size has not been measured.
 """
 
 from ml_collections import ConfigDict
@@ -16,7 +16,7 @@ def get_config() -> ConfigDict:
     config.data.image_size = (154, 154)
     config.network.name = "dinov2"
     config.network.dropout = 0.0
-    config.optimizer.learning_rate = 5e-5
+    config.optimizer.learning_rate = 1e-5
     config.train.batch_size = 32
     config.train.epochs = 10
     return config

@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 from flax import linen as nn
+from jax.nn.initializers import Initializer
 from jaxtyping import Array, ArrayLike, Float
 
 from odr_jax.errors import InputError
@@ -22,9 +23,12 @@ def as_colour(images: Float[ArrayLike, "..."]) -> Float[Array, "n h w 3"]:
 
 
 def output_layers(
-    features: Float[Array, "n features"], num_outputs: int, gender_head: bool
+    features: Float[Array, "n features"],
+    num_outputs: int,
+    gender_head: bool,
+    init: Initializer = _OUTPUT_INIT,
 ) -> Float[Array, "n outputs"]:
     """The age logits, then the gender logit if there is one, as layers of the calling module."""
     widths = {"age": num_outputs} | ({"gender": 1} if gender_head else {})
-    layers = [nn.Dense(n, kernel_init=_OUTPUT_INIT, name=name) for name, n in widths.items()]
+    layers = [nn.Dense(n, kernel_init=init, name=name) for name, n in widths.items()]
     return jnp.concatenate([layer(features) for layer in layers], axis=-1)

@@ -13,6 +13,8 @@ from odr_jax.models.transformer import FeedForward, SelfAttention, check_layers,
 PATCH = 14
 GRID = 37
 """Patches along each side of the images that the position embeddings were learnt on."""
+_OUTPUT_GAIN = 30
+"""Under Adam, the new output layers learn this much faster than the pretrained ones."""
 _WIDTH, _DEPTH = 384, 12
 _EPSILON = 1e-6
 _CUBIC = -0.75  # PyTorch's coefficient; `jax.image.resize` has -0.5
@@ -91,7 +93,9 @@ class DINOv2(nn.Module):
         features = jnp.concatenate([tokens[:, 0], tokens[:, 1:].mean(axis=1)], axis=-1)
         self.sow("intermediates", "features", features)
         features = nn.Dropout(self.dropout, deterministic=not train)(features)
-        return output_layers(features, self.num_outputs, self.gender_head)
+        return output_layers(
+            _OUTPUT_GAIN * features, self.num_outputs, self.gender_head, nn.initializers.zeros
+        )
 
 
 class _Block(nn.Module):

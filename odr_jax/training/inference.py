@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import PyTree, UInt8
 
-from odr_jax.streams import usable_cores
+from odr_jax.streams import chunks, usable_cores
 from odr_jax.training.branches import ON_ONE_CORE, SideBySide
 from odr_jax.training.devices import Devices, first_copy
 from odr_jax.training.estimator import Variables
@@ -53,6 +53,13 @@ class Inference:
             with ThreadPoolExecutor(self._threads) as pool:
                 results = list(pool.map(lambda x: jax.device_get(run(x)), self._pieces(images)))
         return jax.tree.map(lambda rows: rows[: len(images)], concatenate(jax.device_get(results)))
+
+    def in_one_size(self, variables: Variables, images: UInt8[np.ndarray, "n h w c"]) -> PyTree:
+        """The same with one compilation and more padding, for a network that is run only once."""
+        size = self._shares[-2] * len(self.devices) * self._threads
+        parts = (np.resize(part, (size, *part.shape[1:])) for part in chunks(images, size))
+        results = concatenate([self(variables, part) for part in parts])
+        return jax.tree.map(lambda rows: rows[: len(images)], results)
 
     def _pieces(self, images: np.ndarray) -> Iterator[np.ndarray]:
         """Runs of the fixed sizes, one for each thread in turn. The padding is never much."""

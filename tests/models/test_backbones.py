@@ -29,13 +29,13 @@ def assert_close(found, expected):
 
 
 @pytest.mark.parametrize(
-    ("module", "width"),
+    ("module", "width", "gain"),
     [
-        (DINOv2(5, gender_head=True, depth=1, width=16), 32),
-        (VGG16(5, gender_head=True, stage_filters=(4,) * 5, width=8), 8),
+        (DINOv2(5, gender_head=True, depth=1, width=16), 32, 30),
+        (VGG16(5, gender_head=True, stage_filters=(4,) * 5, width=8), 8, 1),
     ],
 )
-def test_grey_is_repeated_and_gender_comes_last(module, width):
+def test_grey_is_repeated_and_gender_comes_last(module, width, gain):
     grey = noise(1, 56, 42, 1)
     variables = some_weights(module, grey)
     apply = jax.jit(lambda *inputs: module.apply(*inputs, mutable="intermediates"))
@@ -45,7 +45,7 @@ def test_grey_is_repeated_and_gender_comes_last(module, width):
     assert features.shape == (1, width) and features.any()
     for name, columns in {"age": logits[:, :5], "gender": logits[:, 5:]}.items():
         layer = variables["params"][name]
-        assert_close(columns, features @ layer["kernel"] + layer["bias"])
+        assert_close(columns, gain * features @ layer["kernel"] + layer["bias"])
 
 
 def test_the_published_sizes():

@@ -50,9 +50,9 @@ class NetworkModel(Answering):
         return self._rows(self.inference, inputs).outputs
 
     def embed(self, samples: Sequence[Sample]) -> np.ndarray | None:
-        chunks = self._decode(samples, labelled=True)
+        images = np.concatenate([chunk.images for chunk in self._decode(samples, labelled=True)])
         try:
-            return concatenate([self._features(self.variables, chunk.images) for chunk in chunks])
+            return self._features.in_one_size(self.variables, images)
         except InputError:  # a user's module need not show any
             return None
 
