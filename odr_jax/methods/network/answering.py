@@ -15,6 +15,8 @@ from odr_jax.methods.network.blueprint import Blueprint
 from odr_jax.methods.pictures import decoded
 from odr_jax.methods.uncertainty import Calibration, with_distribution
 
+_LONG_STREAM = 3  # chunks; after these, padding the last costs less than compiling for its size
+
 
 class Answering(Model):
     chunk_size: int
@@ -34,8 +36,11 @@ class Answering(Model):
         return self.calibration(predictions) if self.calibration else predictions
 
     def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
+        pads = len(samples) > _LONG_STREAM * self.chunk_size
         for chunk in self._decode(samples, labelled):
-            predictions = self.predict_pixels(chunk.images)
+            count, *shape = chunk.images.shape
+            images = np.resize(chunk.images, (self.chunk_size, *shape)) if pads else chunk.images
+            predictions = self.predict_pixels(images)[:count]
             yield Answered(chunk.samples, predictions, chunk.problems, int(chunk.faceless.sum()))
 
     @abc.abstractmethod
