@@ -1,9 +1,10 @@
 """Times whole commands, from process start to exit, on simulated walkers.
 
-    python -m benchmarks.commands SCRATCH_FOLDER [--rows predict ridge ...] [--walkers 500]
+    python -m benchmarks.commands SCRATCH_FOLDER [--rows predict ridge ...] [--walkers 1000]
 
 Each runs on `--walkers` GEIs and on ten times as many. Caches start empty, unless the folder has
-been used before. The last row sets a second `odr predict` beside a PyTorch script.
+been used before. The last rows set `odr predict` beside a PyTorch script for one GEI, and beside
+the bare network for many.
 """
 
 import argparse
@@ -54,7 +55,6 @@ def by_size(row: str, folder: Path, counts: list[int]) -> str:
 
 def one_picture(folder: Path, picture: Path, rounds: int = 5) -> str:
     """The full GL-CNN, untrained. Both sides must give the same age."""
-    run(f"-m benchmarks.commands {folder} --save-models")
     ours = f"{_ODR} predict {folder}/glcnn {picture}"
     theirs = f"-m benchmarks.torch_predict {folder}/glcnn.pt {picture} 2"
     (first, _, answer), (_, _, age) = run(ours), run(theirs)
@@ -62,6 +62,19 @@ def one_picture(folder: Path, picture: Path, rounds: int = 5) -> str:
     times = zip(*[(run(ours)[0], run(theirs)[0]) for _ in range(rounds)], strict=True)
     second, peer = (f"{statistics.median(t):.2f} s ({min(t):.2f}–{max(t):.2f})" for t in times)
     return f"predict, one GEI: first {first:.1f} s, then {second}; PyTorch {peer}"
+
+
+def many_pictures(folder: Path, pictures: Path, count: int, rounds: int = 3) -> str:
+    """The full GL-CNN's rate from files to CSV, start-up included, beside that on ready pixels."""
+    whole = f"{_ODR} predict {folder}/glcnn {pictures} --out={folder}/many.csv"
+    bare = f"{_ODR} benchmark {folder}/glcnn --batch-sizes=300 --no-training --seconds=10"
+    run(bare)  # compiles for both
+    turns = [(*run(whole)[:2], float(run(bare)[2].split()[-3])) for _ in range(rounds)]
+    seconds, memory, rate = map(statistics.median, zip(*turns, strict=True))
+    return (
+        f"predict, {count:,} GEIs: {count / seconds:.0f} a second in {memory:.2f} GB; "
+        f"the bare network {rate:.0f}, so {count / seconds / rate:.0%}"
+    )
 
 
 def save_models(folder: Path) -> None:
@@ -81,9 +94,9 @@ def save_models(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    rows = ["help", *_ROWS, "one"]
+    rows = ["help", *_ROWS, "one", "many"]
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
-    parser.add_argument("--walkers", type=int, default=500)
+    parser.add_argument("--walkers", type=int, default=1000)
     parser.add_argument("--save-models", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     folder, counts = options.folder, [options.walkers, 10 * options.walkers]
@@ -96,8 +109,12 @@ def main() -> None:
     print(f"{'walkers':<24}{''.join(f'{count:>21,}' for count in counts)}")
     for row in filter(options.rows.__contains__, _ROWS):
         print(by_size(row, folder, counts), flush=True)
+    if {"one", "many"} & set(options.rows):
+        run(f"-m benchmarks.commands {folder} --save-models")
     if "one" in options.rows:
         print(one_picture(folder, folder / f"simulate-{counts[0]}/GEI/00000001.png"))
+    if "many" in options.rows:
+        print(many_pictures(folder, folder / f"simulate-{counts[1]}/GEI", counts[1]))
     return None
 
 
