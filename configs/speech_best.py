@@ -2,7 +2,7 @@
 
     odr train --config=speech_best --config.data.path=corpus/train --workdir=runs/speech_best
 
-It downloads 378 MB of weights. About a minute for 125 speakers on two cores.
+It downloads 378 MB of weights. Under two minutes for 125 speakers on two cores.
 """
 
 from ml_collections import ConfigDict
