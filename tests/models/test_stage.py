@@ -25,13 +25,6 @@ SHAPES = {
 }
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _quick_compiling():
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
-
-
 def fast_stage(maps, kernel, bias, slope):
     return tuned.fast_stage(maps, tuned.transform(kernel), bias, slope)
 

@@ -28,13 +28,6 @@ def assert_close(actual, expected):
         np.testing.assert_allclose(left, right, rtol=0, atol=1e-4 * np.abs(right).max())
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _quick_compiling():
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
-
-
 @pytest.fixture(scope="module")
 def images():
     return noise(2 * jax.device_count(), 13, 10, 3)
