@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import odr_jax
+from odr_jax import pretrained
 from odr_jax.data.arguments import samples_from_inputs
 from odr_jax.methods.ridge import fusion as fusing
 from odr_jax.methods.ridge import solving
@@ -138,6 +139,10 @@ def test_missing_weights_are_named_before_any_work(fusion, tmp_path):
 
 
 def test_real_faces_through_dinov2(real_data, tmp_path, read_rows, odr):
+    try:
+        pretrained.files.locate("dinov2")
+    except odr_jax.InputError as error:
+        pytest.skip(str(error))
     (tmp_path / "faces").mkdir()
     for photo in sorted((real_data / "utkface").rglob("*.jpg"))[::160]:
         shutil.copy(photo, tmp_path / "faces")
