@@ -86,8 +86,8 @@ def _training(case: Case, network: torch.nn.Module, device: str, compiled: bool)
         (forward(images[part].to(device), targets[part].to(device)).sum() / case.size).backward()
 
     rows, chunk = np.arange(case.size), case.size
-    if not case.on_gpu:  # gradients that are added up in chunks keep the maps in cache
-        chunk = _COMPILED_CHUNK if compiled else glcnn_case.best_chunk(add_gradient, rows)
+    if not (case.on_gpu or compiled):  # gradients that are added up in chunks stay in cache
+        chunk = glcnn_case.best_chunk(add_gradient, rows)
 
     def work() -> None:
         adam.zero_grad()

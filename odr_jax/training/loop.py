@@ -114,7 +114,7 @@ class Loop:
             if (step + 1) % stretch and not epoch_ends:
                 continue
 
-            stops = any(processes.gather(bool(interrupts)))
+            stops = any(processes.gather(bool(interrupts), after=(self._progress.state, loss)))
             saves = stops or step == steps[-1] or self._pacing.due(epoch_ends)
             while len(unread) > (0 if epoch_ends or saves else lag):
                 self._record(*unread.pop(0))

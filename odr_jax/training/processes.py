@@ -43,12 +43,16 @@ def leading() -> bool:
     return _index() == 0
 
 
-def gather(value: Value) -> list[Value]:
-    """Every process's value, in order. Raises the error of any that has failed instead."""
+def gather(value: Value, after: Any = None) -> list[Value]:
+    """Every process's value, in order. Raises the error of any that has failed instead.
+
+    `after` holds the results of any shared computation that may still be running. Processes could
+    otherwise take the two exchanges in opposite orders, and wait for each other for ever.
+    """
     if count() == 1:
         return [value]
     with deferred_interrupts():
-        values = _exchange(value)
+        values = _exchange(value, after)
         if failure := _worst(values):
             raise _error_of(failure)
     return values
@@ -121,10 +125,11 @@ def _index() -> int:
     return jax.process_index() if count() > 1 else 0
 
 
-def _exchange(value: Any) -> list[Any]:
+def _exchange(value: Any, after: Any = None) -> list[Any]:
     devices, message = Devices.everywhere(), np.frombuffer(pickle.dumps(value), np.uint8)
     with in_step():
         try:
+            jax.block_until_ready(after)
             longest = int(devices.gather(np.array([len(message)], np.int32)).max())
             size = max(_LEAST_BYTES, 1 << longest.bit_length())  # each size is compiled
             messages = devices.gather(np.pad(message, (0, size - len(message))))
