@@ -2,7 +2,7 @@
 
     odr train --config=utkface_best --config.data.path=UTKFace --workdir=runs/utkface_best
 
-It downloads 88 MB of weights. Under a minute for 300 faces on two cores, and ten to fifteen for 10,000.
+It downloads 88 MB of weights. On two cores, 300 faces take under a minute, and 10,000 up to 15.
 """
 
 from ml_collections import ConfigDict
