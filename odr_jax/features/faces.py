@@ -4,6 +4,8 @@ import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2  # here, and never in a function: OpenCV's loader breaks if two threads run it at once
+import cv2.data
 import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import Image
@@ -178,9 +180,6 @@ def _find_eye(
 
 def _cascade(name: str) -> Any:
     """This thread's copy of a cascade, which keeps state while it searches."""
-    import cv2
-    import cv2.data
-
     if not hasattr(_thread, name):
         path = Path(cv2.data.haarcascades, f"haarcascade_{name}.xml")
         setattr(_thread, name, cv2.CascadeClassifier(str(path)))
