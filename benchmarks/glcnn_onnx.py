@@ -8,7 +8,7 @@ import onnxruntime
 from benchmarks import glcnn_case
 from benchmarks.glcnn_case import Case
 from benchmarks.turns import Side
-from odr_jax.streams import usable_cores
+from odr_jax.parallel import usable_cores
 
 
 def onnx_runtime(case: Case) -> Side:

@@ -20,7 +20,7 @@ from odr_jax.constants import GEI_SIZE
 from odr_jax.data import layouts, selection
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.labels import Labels
-from odr_jax.data.prepared import PreparedPictures
+from odr_jax.inputs.cache import PreparedPictures
 from odr_jax.data.samples import GEI
 
 

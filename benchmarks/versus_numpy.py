@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from benchmarks import numpy_cortical, timing
-from odr_jax.data.audio import read_audio
+from odr_jax.inputs.audio import read_audio
 from odr_jax.features import cortical
 
 RATE = 16_000  # Hz

@@ -19,7 +19,7 @@ from PIL import Image, ImageOps
 
 from benchmarks import timing
 from odr_jax.features import BIF_SHAPE, bif
-from odr_jax.streams import usable_cores
+from odr_jax.parallel import usable_cores
 
 TOLERANCE = 1e-4  # of the largest value
 

@@ -17,7 +17,7 @@ import transformers
 
 from benchmarks import timing, torch_pretrained
 from odr_jax import pretrained
-from odr_jax.catalogue import ENCODERS
+from odr_jax.registry import ENCODERS
 from odr_jax.cli.process import restart_with_huge_pages
 from odr_jax.models.wav2vec2 import SAMPLE_RATE
 from odr_jax.training.devices import Devices

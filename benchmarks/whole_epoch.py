@@ -24,7 +24,7 @@ def main() -> None:
 
     import odr_jax
     from odr_jax.configuration.checking import changed
-    from odr_jax.experiments.study import Study
+    from odr_jax.experiments.experiment import Study
     from odr_jax.training.loop import Loop
 
     fields = {"data.path": options.data, "train.epochs": options.epochs}

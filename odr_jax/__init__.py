@@ -6,47 +6,46 @@
 Names are imported on first use, so importing the package does not start JAX.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from odr_jax import lazy
 from odr_jax.errors import DivergedError, InputError, OdrError
 
 if TYPE_CHECKING:
-    from odr_jax import features, figures, models, ordinal, parafac2
+    from odr_jax import data, features, figures, inputs, models, ordinal, parafac2, training
     from odr_jax.configuration.loading import config
     from odr_jax.experiments.launching import train
-    from odr_jax.experiments.run_folder import load
     from odr_jax.experiments.scoring import evaluate
+    from odr_jax.methods.saving import load
 
 __all__ = [
     "DivergedError",
     "InputError",
     "OdrError",
     "config",
+    "data",
     "evaluate",
     "features",
     "figures",
+    "inputs",
     "load",
     "models",
     "ordinal",
     "parafac2",
     "train",
+    "training",
 ]
 
-_FUNCTIONS = {
-    "config": "configuration.loading",
-    "evaluate": "experiments.scoring",
-    "load": "experiments.run_folder",
-    "train": "experiments.launching",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _FUNCTIONS:
-        return getattr(importlib.import_module(f"{__name__}.{_FUNCTIONS[name]}"), name)
-    if name in __all__:
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy.exports(
+    __name__,
+    dict.fromkeys(__all__, "")
+    | {
+        "config": "configuration.loading",
+        "evaluate": "experiments.scoring",
+        "load": "methods.saving",
+        "train": "experiments.launching",
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -20,3 +20,7 @@ OLDEST_AGE = 125
 THRESHOLD = 18  # the age at which a report gives error rates
 
 CHECKPOINTS, TENSORBOARD = "checkpoints", "tensorboard"  # folders of a run
+
+GEI, FACE, SPEECH = "gei", "face", "speech"
+FEMALE, MALE = "female", "male"
+TRAIN, VALIDATION, TEST = "train", "validation", "test"

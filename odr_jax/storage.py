@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from odr_jax.errors import InputError, OdrError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Of run folders and saved models. Every later release must still open every earlier version."""
 
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]

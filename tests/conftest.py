@@ -16,23 +16,32 @@ jax.config.update("jax_num_cpu_devices", 4)
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_numpy_rank_promotion", "raise")
-CHECKED = ["ordinal", "models", "parafac2", "features", "training.estimator", "data.walkers"]
+CHECKED = ["ordinal", "models", "parafac2", "features", "kernels", "simulation"]
 install_import_hook([f"odr_jax.{name}" for name in CHECKED], "beartype.beartype")
 
 import odr_jax  # noqa: E402
-from odr_jax import cli  # noqa: E402
-from odr_jax.configuration.loading import overridden  # noqa: E402
 
 TINY = {
     "data.image_size": "16,12",
     "network.filters": "4,4,8",
     "network.kernel_sizes": "3,3,3",
     "network.hidden": "16",
-    "network.fast": "false",
     "optimizer.schedule": "constant",
     "train.epochs": "2",
     "train.batch_size": "10",
 }
+
+
+def overridden(name, fields):
+    from odr_jax.configuration import loading
+
+    return loading.overridden(loading.config(name), {n: str(v) for n, v in fields.items()})
+
+
+def command(*arguments):
+    from odr_jax import cli
+
+    return cli.main([str(argument) for argument in arguments])
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -55,7 +64,7 @@ def real_data():
 def walkers(tmp_path_factory):
     """60 simulated walkers in the OULP-Age layout. Copy the folder before changing it."""
     folder = tmp_path_factory.mktemp("simulated") / "walkers"
-    assert cli.main(["simulate", str(folder), "--subjects=60"]) == 0
+    assert command("simulate", folder, "--subjects=60") == 0
     return folder
 
 
@@ -72,7 +81,7 @@ def tiny(walkers):
 
     def make(**changes):
         fields = {name.replace("__", "."): str(value) for name, value in changes.items()}
-        return overridden(odr_jax.config("gait_demo"), TINY | {"data.path": str(walkers)} | fields)
+        return overridden("gait_demo", TINY | {"data.path": str(walkers)} | fields)
 
     return make
 
@@ -118,9 +127,7 @@ def fusion(people):
         fields = (
             quick | {"protocol.folds": 3} | {n.replace("__", "."): v for n, v in changes.items()}
         )
-        return overridden(
-            odr_jax.config("bimodal_parafac2"), {n: str(v) for n, v in fields.items()}
-        )
+        return overridden("bimodal_parafac2", fields)
 
     return make
 
@@ -136,7 +143,7 @@ def odr(capsys):
 
     def run(*arguments):
         capsys.readouterr()
-        status = cli.main([str(argument) for argument in arguments])
+        status = command(*arguments)
         return status, *capsys.readouterr()
 
     return run

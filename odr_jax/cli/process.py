@@ -9,7 +9,7 @@ import warnings
 from pathlib import Path
 
 from odr_jax.storage import cache_root
-from odr_jax.streams import usable_cores
+from odr_jax.parallel import usable_cores
 
 _MOST_CPU_DEVICES = 4  # each holds its own copy of the training state
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000

@@ -12,7 +12,7 @@ from PIL import Image
 
 from odr_jax.data.listing import Listing, entries_at, modality_of
 from odr_jax.data.samples import GEI, Sample, Sound, Source
-from odr_jax.data.sequences import SILHOUETTES, FrameFolder, are_masks, gei_pixels
+from odr_jax.inputs.silhouettes import SILHOUETTES, FrameFolder, are_masks, gei_pixels
 from odr_jax.errors import InputError
 
 

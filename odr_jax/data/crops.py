@@ -8,9 +8,9 @@ import numpy as np
 from PIL import ImageOps
 
 from odr_jax import features
-from odr_jax.data.framing import learn_framing
+from odr_jax.inputs.framing import learn_framing
 from odr_jax.data.image_format import Crops, ImageFormat
-from odr_jax.data.images import open_image
+from odr_jax.inputs.images import open_image
 from odr_jax.data.samples import FACE, GEI, Sample
 
 _INSPECTED_SIDE = 128  # pixels

@@ -8,7 +8,7 @@ import numpy as np
 
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE, SPEECH, Sample, Source
-from odr_jax.data.sequences import FrameFolder
+from odr_jax.inputs.silhouettes import FrameFolder
 from odr_jax.errors import InputError
 
 LANDMARKS = "landmarks"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from PIL import Image, PngImagePlugin
 
 from odr_jax import console
-from odr_jax.data.images import open_image
-from odr_jax.data.sequences import (
+from odr_jax.inputs.images import open_image
+from odr_jax.inputs.silhouettes import (
     MOST_SHADED_IF_BLURRED,
     FrameFolder,
     holds_masks,
@@ -15,7 +15,7 @@ from odr_jax.data.sequences import (
 )
 from odr_jax.errors import InputError
 from odr_jax.storage import replacing
-from odr_jax.streams import map_apart
+from odr_jax.parallel import process_map
 
 _MARK = ("Software", "odr gei")  # a text chunk, by which a PNG is known to be replaceable
 _FRAMES_A_PROCESS = 1000  # fewer do not repay its start
@@ -36,7 +36,7 @@ def export_geis(root: Path, out: Path) -> Exported:
     out.mkdir(parents=True, exist_ok=True)
     names = (f.resolve().name if f == root else f.relative_to(root) for f in counts)
     calls = zip(counts, (out / f"{name}.png" for name in names), strict=True)
-    done = map_apart(
+    done = process_map(
         _export, calls, min(len(counts), 1 + sum(counts.values()) // _FRAMES_A_PROCESS)
     )
     problems = list(filter(None, console.progress(done, total=len(counts), unit="sequence")))

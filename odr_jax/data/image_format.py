@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image, ImageOps
 
-from odr_jax.data.framing import Framing, reframed
-from odr_jax.data.images import open_image
-from odr_jax.data.landmarks import read_eyes
+from odr_jax.inputs.framing import Framing, reframed
+from odr_jax.inputs.images import open_image
+from odr_jax.inputs.landmarks import read_eyes
 from odr_jax.data.samples import GEI, Sample
 from odr_jax.errors import InputError
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from odr_jax.data.audio import is_audio_name
-from odr_jax.data.folders import folders_under, suffix_of
-from odr_jax.data.images import is_image_name, open_image
+from odr_jax.inputs.audio import is_audio_name
+from odr_jax.inputs.folders import folders_under, suffix_of
+from odr_jax.inputs.images import is_image_name, open_image
 from odr_jax.data.samples import FACE, GEI, SPEECH, Sample, Sound, Source
 from odr_jax.data.screening import looks_like_gei
-from odr_jax.data.sequences import FrameFolder, holds_masks
+from odr_jax.inputs.silhouettes import FrameFolder, holds_masks
 from odr_jax.data.tables import SPREADSHEET_SUFFIXES
 from odr_jax.errors import InputError, raise_if_any
 

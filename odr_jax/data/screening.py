@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from odr_jax.data.framing import BLACK, LEAST_BACKGROUND
+from odr_jax.inputs.framing import BLACK, LEAST_BACKGROUND
 from odr_jax.data.image_format import Picture
 from odr_jax.data.samples import Sound
 from odr_jax.errors import InputError

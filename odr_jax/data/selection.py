@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from odr_jax.data.audio import read_audio
+from odr_jax.inputs.audio import read_audio
 from odr_jax.data.digests import sample_digests
-from odr_jax.data.images import open_image
-from odr_jax.data.landmarks import read_eyes
+from odr_jax.inputs.images import open_image
+from odr_jax.inputs.landmarks import read_eyes
 from odr_jax.data.samples import FACE, MODALITIES, SPEECH, Dataset, Sample
 from odr_jax.data.tables import column_name
 from odr_jax.errors import InputError, raise_if_any

@@ -10,7 +10,7 @@ from odr_jax import console
 from odr_jax.data.samples import Sample
 from odr_jax.data.vectors import Extracted, Extractor
 from odr_jax.storage import cache_folder, replacing
-from odr_jax.streams import chunks, map_ahead, usable_cores
+from odr_jax.parallel import chunks, prefetch_map, usable_cores
 
 _CHUNK = 32
 
@@ -33,7 +33,7 @@ def cached_vectors(extractor: Extractor, samples: Sequence[Sample]) -> Extracted
     problems: dict[int, str] = {}
     bar = functools.partial(console.progress, desc=f"Features of {extractor.modality}")
     parts = chunks(missing, _CHUNK)
-    for found in bar(map_ahead(compute, parts, usable_cores()), total=len(parts), unit="batch"):
+    for found in bar(prefetch_map(compute, parts, usable_cores()), total=len(parts), unit="batch"):
         problems |= found
     return Extracted(entries["vector"], entries["faceless"], problems)
 

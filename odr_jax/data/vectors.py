@@ -10,9 +10,9 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from odr_jax import features
-from odr_jax.data.audio import read_audio
+from odr_jax.inputs.audio import read_audio
 from odr_jax.data.decoding import decode
-from odr_jax.data.descriptors import Descriptor, papers_descriptor
+from odr_jax.inputs.descriptors import Descriptor, papers_descriptor
 from odr_jax.data.digests import combined_digest, digest, picture_key
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE, GEI, SPEECH, Sample, Sound

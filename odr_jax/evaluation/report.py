@@ -11,7 +11,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 
-from odr_jax.data.images import open_image
+from odr_jax.inputs.images import open_image
 from odr_jax.evaluation import figures
 from odr_jax.evaluation.caveats import caveats
 from odr_jax.evaluation.embedding import FEWEST_SAMPLES

@@ -12,7 +12,7 @@ from odr_jax import console
 from odr_jax.data.samples import Sample
 from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.evaluation.protocols import Split
+from odr_jax.data.splits import Split
 from odr_jax.methods.interface import Method
 from odr_jax.storage import flush, read_json, replacing, write_json
 from odr_jax.training import processes

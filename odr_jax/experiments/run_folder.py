@@ -14,7 +14,7 @@ from odr_jax import console
 from odr_jax.configuration.names import nest
 from odr_jax.constants import CHECKPOINTS, TENSORBOARD
 from odr_jax.errors import InputError
-from odr_jax.experiments.record import EPOCHS, Record
+from odr_jax.experiments.fingerprint import EPOCHS, Record
 from odr_jax.methods import saving
 from odr_jax.methods.interface import Model
 from odr_jax.methods.saving import MODEL

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from odr_jax.data.digests import recordings
 from odr_jax.data.samples import TEST, Sample
 from odr_jax.data.tables import read_table
-from odr_jax.evaluation.protocols import Split
+from odr_jax.data.splits import Split
 from odr_jax.spreadsheets import as_typed, write_csv
 from odr_jax.storage import writing
 

@@ -15,10 +15,10 @@ from odr_jax.custom import name_of
 from odr_jax.errors import InputError
 from odr_jax.evaluation.metrics import score
 from odr_jax.experiments.folds import check_folds, cross_validate, read_folds
-from odr_jax.experiments.record import Record
+from odr_jax.experiments.fingerprint import Record
 from odr_jax.experiments.results import Results, write_results
 from odr_jax.experiments.run_folder import FOLDS, MODEL, SPLIT, RunFolder, load
-from odr_jax.experiments.study import Study
+from odr_jax.experiments.experiment import Study
 from odr_jax.methods.interface import Fitted
 from odr_jax.methods.saving import save_model
 from odr_jax.training import processes

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from odr_jax.errors import InputError
 from odr_jax.features.gabor import ORIENTATIONS, SIDE, band_response, cosine_spectrum, sandwich
-from odr_jax.streams import usable_cores
+from odr_jax.parallel import usable_cores
 
 BIF_SHAPE = (SIDE, SIDE)
 

@@ -1,128 +1,105 @@
-"""What every method and every fitted model offers, so that the rest is written once."""
+"""What a method is: a `fit` over arrays, and a spec whose `predict` takes the fitted parameters."""
 
 import abc
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Integer
+from jaxtyping import Float
 
-from odr_jax.data.arguments import samples_from_inputs, samples_from_named
-from odr_jax.data.samples import Sample
-from odr_jax.errors import InputError, raise_if_any
-from odr_jax.evaluation.predictions import Predictions
+from odr_jax.data import Dataset, Examples
+from odr_jax.data.splits import Split
+from odr_jax.inputs import Preprocessor
+from odr_jax.methods.calibration import Calibration
 
-Rows = Integer[np.ndarray, " _"]
-Prepared = TypeVar("Prepared")
-
-
-class Answered(NamedTuple):
-    """A run of samples. One that could not be answered has its place in `problems`."""
-
-    samples: Sequence[Sample]
-    predictions: Predictions
-    problems: Mapping[int, str]
-    faceless: int = 0
-    """How many photos were used whole, because no face was found in them."""
+Variables = dict[str, Any]
+"""Nested dictionaries of arrays: "params", and a network's other collections."""
 
 
-class Model(abc.ABC):
-    """A fitted method. It needs neither its config nor its training data."""
+class Scores(NamedTuple):
+    """What a method says of some rows, before calibration. What it does not give is None."""
 
-    modalities: tuple[str, ...]
-    """Any one of them is enough for an answer."""
-    coverage: float | None = None
-    """The share of true ages that its ranges should hold, if it gives ranges."""
+    age: Float[np.ndarray, " n"]
+    male: Float[np.ndarray, " n"] | None = None
+    """Above zero for male."""
+    exceedance: Float[np.ndarray, "n thresholds"] | None = None
+    """The probability of being above each threshold of the spec's `scale`."""
+    outputs: Float[np.ndarray, "n outputs"] | None = None
+    """What a network's objective decodes."""
+    features: Float[np.ndarray, "n features"] | None = None
+    """A network's last hidden layer."""
 
-    def predict(self, inputs: Any = None, **by_modality: Any) -> Predictions:
-        """Answers for paths, pictures or (samples, rate) pairs: one of them, or many.
 
-        Inputs of the same people in several modalities are named, as in `face=..., speech=...`.
-        """
-        if (inputs is None) == (not by_modality):
-            raise InputError("Give the inputs either as the first argument or by modality.")
-        if by_modality:
-            return self.answer(samples_from_named(self.modalities, by_modality)).predictions
-        return self.answer(samples_from_inputs(self.modalities, inputs)).predictions
-
-    def answer(self, samples: Sequence[Sample], labelled: bool = False) -> Answered:
-        """An answer for every sample, or one error that lists those that have none."""
-        parts = list(self.stream(samples, labelled))
-        raise_if_any([problem for part in parts for problem in part.problems.values()])
-        predictions = Predictions.concatenate([part.predictions for part in parts])
-        return Answered(samples, predictions, {}, sum(part.faceless for part in parts))
+@dataclasses.dataclass(frozen=True, eq=False)
+class Spec(abc.ABC):
+    """All that a fitted method needs besides its variables, in values that JSON can hold."""
 
     @abc.abstractmethod
-    def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
-        """Answers in order, a few at a time. As in training, `labelled` ones go unscreened."""
-
-    def lacking(self, samples: Sequence[Sample]) -> dict[int, str]:
-        """A problem for each sample that has none of the modalities, by its place."""
-        cause = f"it has no {' or '.join(self.modalities)}, which the model needs."
-        return {
-            place: sample.problem(cause)
-            for place, sample in enumerate(samples)
-            if sample.inputs.keys().isdisjoint(self.modalities)
-        }
-
-    def embed(self, samples: Sequence[Sample]) -> np.ndarray | None:
-        """A feature vector for each labelled sample, if the model has such a thing to show."""
-        return None
+    def predict(self, variables: Variables, arrays: Mapping[str, Any]) -> Scores:
+        """For one or more rows that have the same modalities. `arrays` holds only those."""
 
     @abc.abstractmethod
-    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The JSON and the arrays that `restore` takes."""
+    def describe(self, variables: Variables) -> str:
+        """A few words, such as "Linear SVMs"."""
+
+    def to_json(self, variables: Variables) -> dict[str, Any]:
+        return dataclasses.asdict(self)
 
     @classmethod
-    @abc.abstractmethod
-    def restore(cls, fields: dict[str, Any], arrays: dict[str, np.ndarray], **custom: Any) -> Self:
-        """The exported model. `custom` holds the user's own module and objective."""
+    def restore(
+        cls, fields: dict[str, Any], variables: Variables, **custom: Any
+    ) -> tuple[Self, Variables]:
+        """Ready for `predict`. `custom` holds the user's own `module` and `objective`."""
+        return cls(**fields), variables
+
+    @property
+    def chunk_size(self) -> int:
+        """How many rows are worth giving `predict` at once."""
+        return 256
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those of the `Dataset` that `predict` wants among its arrays. Labels never are."""
+        return ()
+
+    @property
+    def cuts(self) -> Sequence[float] | None:
+        """The ages that divide its intervals, if it classifies any."""
+        return None
 
 
-@dataclasses.dataclass(frozen=True)
-class Fitted:
-    model: Model
-    details: dict[str, Any] = dataclasses.field(default_factory=dict)
+class Fit(NamedTuple):
+    spec: Spec
+    variables: Variables
+    details: dict[str, Any]
     """For metrics.json: the history of the epochs, or the settings that validation chose."""
+    calibration: Mapping[str, Calibration] = {}
+    """By the `subset_name` of the modalities that a sample has."""
 
 
-class Method(abc.ABC, Generic[Prepared]):
-    """`train`, `validation` and `rows` index the samples that were prepared."""
+class Method(NamedTuple):
+    """Each function first takes a checked config. A `Split`'s test rows are none of its concern."""
 
-    def __init__(self, config: Any, modalities: tuple[str, ...]) -> None:
-        """`config` has been checked, and `modalities` are those that the data offers."""
-        self.config = config
-        self.modalities = modalities
-        """Those that fitting uses."""
-        self.answers_from = modalities
-        """Those that the model takes."""
-        self.faceless = 0
-        """How many photos `prepare` used whole."""
-
-    @abc.abstractmethod
-    def prepare(self, samples: Sequence[Sample]) -> Prepared:
-        """The work that is done once and without looking at labels: decoding, features."""
-
-    def check(self, prepared: Prepared, train: Rows, validation: Rows) -> None:
-        """Raises an `InputError` if a fit on these rows could not start."""
-
-    def other_inputs(self, prepared: Prepared, train: Rows) -> dict[str, str]:
-        """Digests, by name, of whatever decides the result besides the config and the samples."""
-        return {}
-
-    @abc.abstractmethod
-    def fit(self, prepared: Prepared, train: Rows, validation: Rows, folder: Path) -> Fitted:
-        """Fits a model. It may keep its progress in `folder`, and carry on from there."""
-
-    @abc.abstractmethod
-    def predict(self, model: Any, prepared: Prepared, rows: Rows) -> Predictions:
-        """What `model.predict` would answer, without preparing the samples again."""
+    preprocessor: Callable[[Any, Sequence[str]], Preprocessor]
+    """The arrays that it wants, not yet fitted, given the modalities that the data has."""
+    fit: Callable[[Any, Preprocessor, Examples, Split, Path], Fit]
+    """It may keep its progress in the folder, and carry on from there."""
+    check: Callable[[Any, Preprocessor, Dataset, Split], Any] = lambda *_: None
+    """Raises an `InputError` if such a fit could not start. Nothing is decoded yet."""
+    fingerprint: Callable[[Any, Preprocessor, Dataset, Split], dict[str, Any]] = lambda *_: {}
+    """By name, whatever else decides the result: digests, or lists of numbers from a probe."""
+    takes: Callable[[Any, Sequence[str]], Sequence[str]] = lambda _, modalities: modalities
+    """Of the modalities that it is fitted on, those that the model takes."""
 
 
-def subsets(modalities: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+def subsets(modalities: Sequence[str]) -> Iterator[tuple[str, ...]]:
     """Each set of inputs that a sample may have, ending with all of them."""
     for size in range(1, len(modalities) + 1):
         yield from itertools.combinations(modalities, size)
+
+
+def subset_name(modalities: Iterable[str]) -> str:
+    return "+".join(modalities)

@@ -13,7 +13,7 @@ from odr_jax.data.samples import FACE, GEI, SPEECH, Sample
 from odr_jax.data.screening import looks_like_gei, screen_picture
 from odr_jax.errors import InputError
 from odr_jax.methods.interface import Rows
-from odr_jax.streams import chunks, map_ahead
+from odr_jax.parallel import chunks, prefetch_map
 
 _PICTURES_INSPECTED = 100
 _DECODERS = 2  # threads
@@ -56,4 +56,4 @@ def decoded(
     """The samples' pictures, `size` at a time. As in training, `labelled` ones go unscreened."""
     check = None if labelled else functools.partial(screen_picture, expects_gei=expects_gei)
     decoder = functools.partial(decode, image_format=image, check=check)
-    return map_ahead(decoder, chunks(samples, size), _DECODERS)
+    return prefetch_map(decoder, chunks(samples, size), _DECODERS)

@@ -5,7 +5,7 @@ from jaxtyping import Float64
 from numpy.typing import ArrayLike
 
 from odr_jax.errors import InputError
-from odr_jax.parafac2.alternation import refine_weights
+from odr_jax.parafac2.als import refine_weights
 from odr_jax.parafac2.slices import Gram, checked_matrix, checked_slice
 from odr_jax.parafac2.solving import Solution, solve
 from odr_jax.parafac2.starts import familiar_starts

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from odr_jax.errors import raise_if_any, suggest
-from odr_jax.parafac2.alternation import refine_all
+from odr_jax.parafac2.als import refine_all
 from odr_jax.parafac2.decomposition import Decomposition
 from odr_jax.parafac2.slices import Gram, check_rank, checked_mask, checked_slices
 from odr_jax.parafac2.solving import MAX_ITERATIONS, TOLERANCE, Solution, solve

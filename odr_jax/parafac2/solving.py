@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float64
 
 from odr_jax.errors import InputError
-from odr_jax.parafac2.alternation import Factors, Refinement, alternate
+from odr_jax.parafac2.als import Factors, Refinement, alternate
 from odr_jax.parafac2.slices import Gram, Slice
 from odr_jax.parafac2.stacks import Stack, stack_slices, takes_gram_form
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from odr_jax.parafac2.alternation import Factors, column_norms
+from odr_jax.parafac2.als import Factors, column_norms
 from odr_jax.parafac2.stacks import Stack, squared_norm
 
 _SPARE_VECTORS = 5

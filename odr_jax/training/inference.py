@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import PyTree, UInt8
 
-from odr_jax.streams import chunks, usable_cores
+from odr_jax.parallel import chunks, usable_cores
 from odr_jax.training.branches import ON_ONE_CORE, SideBySide
 from odr_jax.training.devices import Devices, first_copy
 from odr_jax.training.estimator import Variables

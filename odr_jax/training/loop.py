@@ -14,7 +14,7 @@ from odr_jax import console
 from odr_jax.constants import CHECKPOINTS, TENSORBOARD
 from odr_jax.errors import DivergedError, InputError
 from odr_jax.storage import needing_room
-from odr_jax.streams import map_ahead
+from odr_jax.parallel import prefetch_map
 from odr_jax.training import processes
 from odr_jax.training.batches import Batches
 from odr_jax.training.checkpoints import Checkpoints, Progress
@@ -99,7 +99,7 @@ class Loop:
         train_step = self.devices.training(self.trainer.step, self.plan.parallel)
         steps = range(self._step, self.plan.epochs * self.batches.per_epoch)
         places = self.devices.places(self.batches.padded_size)
-        batches = map_ahead(functools.partial(self.batches.part, places=places), steps)
+        batches = prefetch_map(functools.partial(self.batches.part, places=places), steps)
         unread: list[tuple[int, jax.Array]] = []
         # Reading each loss a step late keeps an accelerator busy while the host works. On a CPU
         # it would only hold the buffers of two steps at once.

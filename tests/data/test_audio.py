@@ -5,7 +5,7 @@ import av
 import numpy as np
 import pytest
 
-from odr_jax.data.audio import is_audio_name, read_audio
+from odr_jax.inputs.audio import is_audio_name, read_audio
 from odr_jax.errors import InputError
 from odr_jax.features import cortical, resample
 

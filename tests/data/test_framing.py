@@ -10,7 +10,7 @@ from odr_jax.data.crops import learn_format
 from odr_jax.data.digests import picture_key
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import Sample
-from odr_jax.data.sequences import FrameFolder
+from odr_jax.inputs.silhouettes import FrameFolder
 
 PLAIN = ImageFormat("gei", 128, 88, 1)
 

@@ -8,7 +8,7 @@ import odr_jax
 from odr_jax import InputError
 from odr_jax.data import layouts
 from odr_jax.data.labels import Labels
-from odr_jax.data.sequences import FrameFolder
+from odr_jax.inputs.silhouettes import FrameFolder
 
 
 def read(folder, layout, files=(), views=None):

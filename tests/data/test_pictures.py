@@ -9,8 +9,8 @@ from odr_jax import InputError, features
 from odr_jax.data import walkers
 from odr_jax.data.digests import sample_digests
 from odr_jax.data.image_format import ImageFormat
-from odr_jax.data.landmarks import read_eyes
-from odr_jax.data.prepared import PreparedPictures
+from odr_jax.inputs.landmarks import read_eyes
+from odr_jax.inputs.cache import PreparedPictures
 from odr_jax.data.samples import Sample
 from odr_jax.data.screening import looks_like_gei
 
@@ -94,7 +94,7 @@ def test_aligned_crops_pass_at_any_size_and_scenes_are_aligned_at_any_size(real_
 
 
 def test_pictures_prepared_by_several_processes_come_back_in_any_order(tmp_path, monkeypatch):
-    monkeypatch.setattr("odr_jax.data.prepared.PART_SIZE", 40)
+    monkeypatch.setattr("odr_jax.inputs.cache.PART_SIZE", 40)
     pixels = np.random.default_rng(0).integers(0, 256, (100, 8, 8, 1), np.uint8)
     files, tiny = [tmp_path / f"{place}.png" for place in range(100)], ImageFormat("gei", 8, 8, 1)
     for file, image in zip(files, pixels, strict=True):

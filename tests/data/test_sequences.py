@@ -10,7 +10,7 @@ from odr_jax.data import layouts, selection, sequences
 from odr_jax.data.arguments import samples_from_inputs, samples_from_named
 from odr_jax.data.digests import digest
 from odr_jax.data.labels import Labels
-from odr_jax.data.sequences import FrameFolder
+from odr_jax.inputs.silhouettes import FrameFolder
 from odr_jax.data.walkers import simulate_frames
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from odr_jax import InputError
 from odr_jax.data.samples import Sample
-from odr_jax.evaluation.protocols import Protocol
+from odr_jax.data.splits import Protocol
 
 
 def sample(subject, age, file, split=None):

@@ -10,7 +10,7 @@ import pytest
 
 import odr_jax
 from odr_jax import InputError
-from odr_jax.experiments.study import Study
+from odr_jax.experiments.experiment import Study
 from odr_jax.methods.network.parts import build_module, build_objective
 from odr_jax.training import precision
 

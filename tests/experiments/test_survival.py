@@ -108,7 +108,7 @@ def test_two_processes_survive_a_kill_and_a_sigterm_and_match_one(
 
     script = """
 import jax, odr_jax
-from odr_jax.data.prepared import PreparedPictures
+from odr_jax.inputs.cache import PreparedPictures
 address = "127.0.0.1:{port}"
 jax.distributed.initialize(
     address, 2, {number}, cluster_detection_method="deactivate", coordinator_bind_address=address

@@ -14,10 +14,10 @@ from odr_jax import DivergedError, InputError
 from odr_jax.configuration.names import flatten
 from odr_jax.data.digests import digest
 from odr_jax.data.samples import Sample
-from odr_jax.experiments.record import Record
+from odr_jax.experiments.fingerprint import Record
 from odr_jax.experiments.split_file import count_seen
-from odr_jax.experiments.study import Study
-from odr_jax.methods.chance import RandomMethod
+from odr_jax.experiments.experiment import Study
+from odr_jax.methods.random_baseline import RandomMethod
 from odr_jax.methods.network.method import NetworkMethod
 from odr_jax.training.monitor import Monitor
 

@@ -115,7 +115,7 @@ def test_refuses_impossible_eyes(right):
 
 
 def test_importing_loads_neither_opencv_nor_ffmpeg():
-    imports = "import sys, odr_jax.features, odr_jax.data.audio"
+    imports = "import sys, odr_jax.features, odr_jax.inputs.audio"
     check = "assert not {'cv2', 'av'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", f"{imports}; {check}"], check=True)
 

@@ -9,10 +9,10 @@ from PIL import Image, ImageOps
 import odr_jax
 from odr_jax import InputError, features, parafac2
 from odr_jax.data import layouts, selection
-from odr_jax.data.audio import read_audio
+from odr_jax.inputs.audio import read_audio
 from odr_jax.data.labels import Labels
 from odr_jax.data.samples import Sample
-from odr_jax.methods.chance import RandomMethod
+from odr_jax.methods.random_baseline import RandomMethod
 from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.parafac2 import Parafac2Method
 

@@ -10,7 +10,7 @@ import pytest
 from flax import linen as nn
 
 import odr_jax
-from odr_jax.catalogue import OBJECTIVES
+from odr_jax.registry import OBJECTIVES
 from odr_jax.methods.network import onnx_operations
 from odr_jax.methods.network.model import NetworkModel
 

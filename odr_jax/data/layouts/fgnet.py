@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from odr_jax.data.folders import files_under
-from odr_jax.data.images import is_image_name
+from odr_jax.inputs.folders import files_under
+from odr_jax.inputs.images import is_image_name
 from odr_jax.data.labels import Labels
 from odr_jax.data.samples import FACE, Dataset, Sample
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from odr_jax.data.labels import Labels, code, is_missing
 from odr_jax.data.samples import GEI, MODALITIES, Dataset, Sample, Source
-from odr_jax.data.sequences import SILHOUETTES, FrameFolder
+from odr_jax.inputs.silhouettes import SILHOUETTES, FrameFolder
 from odr_jax.data.tables import read_table
 from odr_jax.errors import InputError
 

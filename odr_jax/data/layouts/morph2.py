@@ -2,8 +2,8 @@
 
 from pathlib import Path, PureWindowsPath
 
-from odr_jax.data.folders import entries, files_under
-from odr_jax.data.images import is_image_name
+from odr_jax.inputs.folders import entries, files_under
+from odr_jax.inputs.images import is_image_name
 from odr_jax.data.labels import Labels, code
 from odr_jax.data.samples import FACE, Dataset, Sample
 from odr_jax.data.tables import read_table

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from odr_jax.data.folders import entries
-from odr_jax.data.images import is_image_name
+from odr_jax.inputs.folders import entries
+from odr_jax.inputs.images import is_image_name
 from odr_jax.data.labels import Labels, code
 from odr_jax.data.samples import GEI, Dataset, Sample, Source
-from odr_jax.data.sequences import FrameFolder
+from odr_jax.inputs.silhouettes import FrameFolder
 from odr_jax.data.tables import rows_by_id
 from odr_jax.errors import InputError
 

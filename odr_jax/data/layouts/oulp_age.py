@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from odr_jax.data.images import open_image
+from odr_jax.inputs.images import open_image
 from odr_jax.data.labels import Labels
 from odr_jax.data.samples import FEMALE, GEI, TEST, TRAIN, Dataset, Sample, Source
-from odr_jax.data.sequences import FrameFolder, holds_masks, pictures_by_folder
+from odr_jax.inputs.silhouettes import FrameFolder, holds_masks, pictures_by_folder
 from odr_jax.data.tables import read_text, rows_by_id
 from odr_jax.errors import InputError
 

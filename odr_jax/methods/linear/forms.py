@@ -11,7 +11,7 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 
 from odr_jax.methods.interface import Rows
 from odr_jax.methods.linear.head import Head
-from odr_jax.streams import usable_cores
+from odr_jax.parallel import usable_cores
 
 MOST_PAIRED = 15_000  # each matrix over pairs of samples then takes 1.8 GB
 

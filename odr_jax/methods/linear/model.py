@@ -13,7 +13,7 @@ from odr_jax.evaluation.predictions import Predictions
 from odr_jax.methods.interface import Answered, Model
 from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.head import Head
-from odr_jax.streams import chunks, map_ahead, usable_cores
+from odr_jax.parallel import chunks, prefetch_map, usable_cores
 
 AGE, GENDER = "age", "gender"
 Heads = dict[tuple[tuple[str, ...], str], Head]
@@ -49,7 +49,7 @@ class LinearModel(Model):
 
     def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
         answer = functools.partial(self._answer_chunk, labelled=labelled)
-        return map_ahead(answer, chunks(samples, _CHUNK), usable_cores())
+        return prefetch_map(answer, chunks(samples, _CHUNK), usable_cores())
 
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields = {name: getattr(self, name) for name in ("modalities", "alignment", "age_range")}

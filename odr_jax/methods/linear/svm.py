@@ -12,7 +12,7 @@ from jaxtyping import Float
 from odr_jax.methods.interface import Rows
 from odr_jax.methods.linear.forms import Form, KernelForm, PrimalForm, Settings, can_pair
 from odr_jax.methods.linear.head import Head
-from odr_jax.streams import map_ahead
+from odr_jax.parallel import prefetch_map
 
 
 @dataclasses.dataclass
@@ -90,7 +90,7 @@ class Task:
         by_error = operator.itemgetter(0)
         best = np.inf, self.middle()
         for grid in form.rounds(self._grid()):
-            latest = min(map_ahead(attempt, grid, form.threads), key=by_error)
+            latest = min(prefetch_map(attempt, grid, form.threads), key=by_error)
             if latest[0] > best[0]:
                 break
             best = min(best, latest, key=by_error)

@@ -24,7 +24,7 @@ from odr_jax.methods.pictures import inspect, picture_format
 from odr_jax.methods.uncertainty import Calibration
 from odr_jax.ordinal import RankScale
 from odr_jax.storage import FORMAT_VERSION
-from odr_jax.streams import chunks, map_ahead
+from odr_jax.parallel import chunks, prefetch_map
 from odr_jax.training import optimizers, processes
 from odr_jax.training.augmentation import Augmentation
 from odr_jax.training.batches import Batches, Examples
@@ -52,7 +52,7 @@ class NetworkMethod(Method[Pictured]):
         self._start = starting.start_of(config)
 
     def prepare(self, samples: Sequence[Sample]) -> Pictured:
-        from odr_jax.data.prepared import PreparedPictures  # only this step needs TFDS
+        from odr_jax.inputs.cache import PreparedPictures  # only this step needs TFDS
 
         self._require_sound_design(ages_of(samples))
         pictures = PreparedPictures(samples, self._image)
@@ -114,7 +114,7 @@ class NetworkMethod(Method[Pictured]):
 
     def predict(self, model: NetworkModel, prepared: Pictured, rows: Rows) -> Predictions:
         parts = chunks(processes.share(rows), model.inference.chunk_size)
-        images = map_ahead(prepared.examples.pictures.__getitem__, parts)
+        images = prefetch_map(prepared.examples.pictures.__getitem__, parts)
         shown = console.progress(images, total=len(parts), desc="Predicting", unit="batch")
         return Predictions.concatenate(processes.joined(list(map(model.predict_pixels, shown))))
 

@@ -9,7 +9,7 @@ from typing import Any
 import flax.linen as nn
 from jaxtyping import Array, Float
 
-from odr_jax.catalogue import OBJECTIVES, network_class, objective_class
+from odr_jax.registry import OBJECTIVES, network_class, objective_class
 from odr_jax.custom import name_of
 from odr_jax.errors import InputError
 from odr_jax.models import CNN

@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.utils.extmath import randomized_svd
 
 from odr_jax import console
-from odr_jax.data.prepared import PreparedPictures
+from odr_jax.inputs.cache import PreparedPictures
 from odr_jax.data.samples import Sample, ages_of
 from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
@@ -23,7 +23,7 @@ from odr_jax.methods.nystroem.model import CHUNK, NystroemModel, Reduction
 from odr_jax.methods.nystroem.regression import Trial
 from odr_jax.methods.nystroem.svr import WhitenedForm
 from odr_jax.methods.pictures import inspect, picture_format
-from odr_jax.streams import chunks
+from odr_jax.parallel import chunks
 
 _COMPONENTS = 256
 _MOST_PICTURES, _MOST_PIXELS = 4096, 2**27  # from which the components are found

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from odr_jax.catalogue import ENCODERS, FEATURES
-from odr_jax.data.descriptors import Descriptor, FourthRoot, WithoutLongPauses, papers_descriptor
+from odr_jax.registry import ENCODERS, FEATURES
+from odr_jax.inputs.descriptors import Descriptor, FourthRoot, WithoutLongPauses, papers_descriptor
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import FACE, SPEECH
 from odr_jax.data.vectors import Extractor, Noise
@@ -61,7 +61,7 @@ class Extraction:
         if name not in ENCODERS:
             plain = papers_descriptor(FEATURES[name], self.alignment)
             return plain if name == "pixels" else FourthRoot(plain)
-        from odr_jax.data.encoded import EncodedFaces, EncodedVoices  # brings Flax
+        from odr_jax.inputs.embeddings import EncodedFaces, EncodedVoices  # brings Flax
 
         if FEATURES[name] == FACE:
             return EncodedFaces(self.encoders[name], self.digests[name], self.alignment)

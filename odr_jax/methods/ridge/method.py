@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from odr_jax.catalogue import ENCODERS, FEATURES
+from odr_jax.registry import ENCODERS, FEATURES
 from odr_jax.data.crops import learn_format
 from odr_jax.data.samples import Sample, ages_of, males_of
 from odr_jax.data.vector_cache import cached_vectors
 from odr_jax.data.vectors import Noise, extract_all
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.evaluation.protocols import linked_groups
+from odr_jax.data.splits import linked_groups
 from odr_jax.methods.interface import Fitted, Method, Rows, subsets
 from odr_jax.methods.pictures import inspected
 from odr_jax.methods.ridge import fusion

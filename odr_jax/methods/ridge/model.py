@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Float
 
-from odr_jax.catalogue import FEATURES
+from odr_jax.registry import FEATURES
 from odr_jax.data.samples import MODALITIES, Sample
 from odr_jax.data.vectors import extract_all
 from odr_jax.evaluation.predictions import Predictions
@@ -16,7 +16,7 @@ from odr_jax.methods.interface import Answered, Model
 from odr_jax.methods.ridge.extraction import Extraction
 from odr_jax.methods.uncertainty import Calibration, with_distribution
 from odr_jax.ordinal import RankScale
-from odr_jax.streams import chunks, map_ahead, usable_cores
+from odr_jax.parallel import chunks, prefetch_map, usable_cores
 
 _CHUNK = 16
 
@@ -82,7 +82,7 @@ class RidgeModel(Model):
     def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
         extractors = self.extraction.extractors(list(self.weights), screened=not labelled)
         answer = functools.partial(self._answer_chunk, extractors)
-        return map_ahead(answer, chunks(samples, _CHUNK), usable_cores())
+        return prefetch_map(answer, chunks(samples, _CHUNK), usable_cores())
 
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         fields, arrays = self.extraction.export()

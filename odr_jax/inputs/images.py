@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from odr_jax.data.folders import suffix_of
+from odr_jax.inputs.folders import suffix_of
 from odr_jax.data.samples import Source
 from odr_jax.errors import InputError
 

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def map_ahead(
+def prefetch_map(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int = 1
 ) -> Iterator[Result]:
     """`map`, with the next few results computed while the caller uses the present one."""
@@ -28,7 +30,7 @@ def map_ahead(
             yield pending.popleft().result()
 
 
-def map_apart(
+def process_map(
     function: Callable[..., Result], calls: Iterable[tuple], processes: int
 ) -> Iterator[Result]:
     """`itertools.starmap` in up to so many processes, for work that holds the interpreter."""
@@ -42,6 +44,11 @@ def map_apart(
 def chunks(items: Any, size: int) -> list[Any]:
     """Consecutive slices of a list or an array."""
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def pad(rows: np.ndarray, size: int) -> np.ndarray:
+    """`size` rows, by repeating those given. Batch normalisation would be misled by zeros."""
+    return rows if len(rows) == size else np.resize(rows, (size, *rows.shape[1:]))
 
 
 def usable_cores() -> int:

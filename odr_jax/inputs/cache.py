@@ -21,10 +21,10 @@ from odr_jax.data.decoding import decode
 from odr_jax.data.digests import combined_digest, picture_key
 from odr_jax.data.image_format import ImageFormat
 from odr_jax.data.samples import Sample
-from odr_jax.data.sequences import FrameFolder
+from odr_jax.inputs.silhouettes import FrameFolder
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.storage import cache_folder, needing_room
-from odr_jax.streams import chunks, map_apart
+from odr_jax.parallel import chunks, process_map
 
 PART_SIZE = 4096
 _WALK_PARTS, _FEWEST_WALKS = 64, 32
@@ -93,7 +93,7 @@ def _prepare_all(parts: dict[Path, Sequence[Sample]], image_format: ImageFormat)
     sources = (x for part in parts.values() for sample in part for x in sample.inputs.values())
     all_files = all(isinstance(source, Path | FrameFolder) for source in sources)
     calls = ((part, image_format, folder) for folder, part in parts.items())
-    done = map_apart(_prepare, calls, len(parts) if all_files else 1)
+    done = process_map(_prepare, calls, len(parts) if all_files else 1)
     shown = console.progress(done, total=len(parts), desc="Preparing", unit="part")
     raise_if_any([problem for problems in shown for problem in problems])
 

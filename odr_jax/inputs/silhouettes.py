@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Bool, UInt8
 
 from odr_jax import features
-from odr_jax.data.folders import folders_under
-from odr_jax.data.images import as_grey, is_image_name, open_image
+from odr_jax.inputs.folders import folders_under
+from odr_jax.inputs.images import as_grey, is_image_name, open_image
 from odr_jax.errors import InputError
 
 SILHOUETTES = "silhouettes"

@@ -12,7 +12,7 @@ from odr_jax.data.samples import Dataset, ages_of
 from odr_jax.data.simulated import simulated_samples
 from odr_jax.evaluation.outcome import Outcome
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.evaluation.protocols import Protocol, Split, count_linked
+from odr_jax.data.splits import Protocol, Split, count_linked
 from odr_jax.experiments.run_folder import SPLIT, RunFolder
 from odr_jax.experiments.split_file import Entry, count_among, read_seen, write_split
 from odr_jax.methods.interface import Method

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from PIL import Image, ImageOps
 
 from odr_jax.constants import GEI_SIZE
-from odr_jax.data.images import as_grey
+from odr_jax.inputs.images import as_grey
 from odr_jax.features.silhouettes import median_column
 
 LEAST_BACKGROUND = 0.4  # share of the pixels

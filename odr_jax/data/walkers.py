@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from jaxtyping import Bool, UInt8
 
-from odr_jax.data.walkers.body import outlines
-from odr_jax.data.walkers.motion import walk
-from odr_jax.data.walkers.rendering import render
-from odr_jax.data.walkers.traits import draw_person
+from odr_jax.simulation.body import outlines
+from odr_jax.simulation.motion import walk
+from odr_jax.simulation.rendering import render
+from odr_jax.simulation.traits import draw_person
 from odr_jax.errors import InputError, suggest
 from odr_jax.features import gei
 

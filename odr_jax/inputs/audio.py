@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from jaxtyping import Float32
 
-from odr_jax.data.folders import suffix_of
+from odr_jax.inputs.folders import suffix_of
 from odr_jax.errors import InputError
 from odr_jax.features.waveforms import MAX_RATE, MAX_SECONDS
 

@@ -10,13 +10,13 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree, UInt8
 
 from odr_jax import features, pretrained
-from odr_jax.catalogue import ENCODERS
+from odr_jax.registry import ENCODERS
 from odr_jax.constants import IMAGENET_MEAN, IMAGENET_SPREAD
 from odr_jax.data.image_format import Crops, ImageFormat
 from odr_jax.data.samples import FACE, Sound
 from odr_jax.features.waveforms import standardise
 from odr_jax.models.wav2vec2 import SAMPLE_RATE
-from odr_jax.streams import chunks
+from odr_jax.parallel import chunks
 
 _FACE_SIDE = 154  # pixels: 11 patches
 _FRAMING = Crops(0, 0, eye_distance=0.38, eye_height=0.13)

@@ -7,8 +7,8 @@ imaginary part is up, so that a product turns it. Every outline runs anticlockwi
 import numpy as np
 from jaxtyping import Complex, Float
 
-from odr_jax.data.walkers.motion import Poses
-from odr_jax.data.walkers.traits import Person
+from odr_jax.simulation.motion import Poses
+from odr_jax.simulation.traits import Person
 
 _UP, _DOWN = 1j, -1j
 _ANKLE_HEIGHT = 0.045  # statures

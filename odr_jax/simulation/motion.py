@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.interpolate import CubicSpline
 
-from odr_jax.data.walkers.traits import Gait
+from odr_jax.simulation.traits import Gait
 
 _FRAMES = 17  # in a cycle; odd, so that the second step fills the gaps between the first's poses
 _SIDE_SPREAD = (0.03, 0.2)  # of the stride and of the arm swing: nobody is quite symmetric

@@ -26,8 +26,8 @@ def fewest_samples(coverage: float) -> int:
 
 
 @dataclasses.dataclass(frozen=True)
-class Ranges:
-    allowances: Sequence[float]
+class ConformalRanges:
+    quantiles: Sequence[float]
     """For each whole year of true age, the largest error in units of doubt."""
 
     @classmethod
@@ -37,7 +37,7 @@ class Ranges:
         estimates: Float[np.ndarray, " n"],
         ages: Float[np.ndarray, " n"],
         coverage: float,
-    ) -> "Ranges":
+    ) -> "ConformalRanges":
         """From answers for people whom the method was not fitted on."""
         errors = _errors(distributions, estimates)
         own, parts = _at(errors, ages), np.arange(len(ages)) % _PARTS
@@ -53,7 +53,7 @@ class Ranges:
         self, distributions: Float[np.ndarray, "n 126"], estimates: Float[np.ndarray, " n"]
     ) -> tuple[Float[np.ndarray, " n"], Float[np.ndarray, " n"]]:
         """The youngest and the oldest whole year in each range. The estimate lies between."""
-        inside = _errors(distributions, estimates) <= np.array(self.allowances)
+        inside = _errors(distributions, estimates) <= np.array(self.quantiles)
         low = np.where(inside, YEARS, np.inf).min(axis=1)
         high = np.where(inside, YEARS, -np.inf).max(axis=1)
         return np.minimum(low, np.floor(estimates)), np.maximum(high, np.ceil(estimates))

@@ -1,0 +1,165 @@
+"""A dataset's inputs as arrays, and padded batches of them for any step."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import ArrayLike, Bool, Float, Integer, Shaped
+
+from odr_jax.data.dataset import Dataset
+from odr_jax.errors import InputError
+from odr_jax.inputs import Preprocessor
+from odr_jax.parallel import pad, prefetch_map
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Examples:
+    """Labels beside arrays: all that a method is fitted on."""
+
+    dataset: Dataset
+    arrays: Mapping[str, Any]
+    """By the preprocessor's names, with zeros where a sample lacks the modality.
+
+    One may lie on disk. It has a `shape`, and indexing it with an array of rows reads those.
+    """
+    located: Bool[np.ndarray, " n"]
+    """False for a photo that was used whole, because no face was found in it."""
+    _shared: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, dataset: Dataset, preprocessor: Preprocessor, like: Any = None) -> Self:
+        """Through the cache. One `InputError` lists the rows that cannot be read."""
+        arrays, located, problems = preprocessor.cached(dataset.inputs, len(dataset), like)
+        dataset.raise_for(problems)
+        return cls(dataset, arrays, located)
+
+    def take(self, rows: Integer[np.ndarray, " m"]) -> Self:
+        """Those rows alone. Nothing is read."""
+        arrays = {name: array.take(rows, axis=0) for name, array in self.arrays.items()}
+        return type(self)(self.dataset[rows], arrays, self.located[rows])
+
+    def shared(self, build: Callable[..., Any], *arguments: Any) -> Any:
+        """`build(self, *arguments)`, computed once for all the folds that fit on these arrays."""
+        if (build, arguments) not in self._shared:
+            self._shared[build, arguments] = build(self, *arguments)
+        return self._shared[build, arguments]
+
+
+class Batch(NamedTuple):
+    """Rows padded to a fixed size."""
+
+    inputs: Shaped[ArrayLike, "n ..."]
+    """Pictures are uint8 [n, height, width, channels]."""
+    age_bounds: Float[ArrayLike, "n 2"]
+    males: Float[ArrayLike, " n"]
+    """1, 0, or NaN where the gender is not known."""
+    weights: Float[ArrayLike, " n"]
+    """Each row's share of the loss. They sum to one over all devices, and padding has none."""
+
+    @property
+    def ages(self) -> Any:
+        """In years: the middle of the bounds."""
+        return self.age_bounds.mean(axis=-1)  # type: ignore[union-attr]
+
+    @property
+    def mask(self) -> Any:
+        """False for the padding."""
+        return self.weights > 0  # type: ignore[operator]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Batches:
+    """Every row once an epoch. A batch is a pure function of the seed and its step."""
+
+    inputs: Any
+    dataset: Dataset
+    size: int
+    epochs: int = 1
+    seed: int | None = 0
+    """With None, the rows keep their order."""
+    devices: int = 1
+
+    @property
+    def per_epoch(self) -> int:
+        return math.ceil(len(self.dataset) / self.size)
+
+    @property
+    def padded_size(self) -> int:
+        """The smallest from `size` up that the devices can share equally."""
+        return math.ceil(self.size / self.devices) * self.devices
+
+    def rows(self, step: int) -> Integer[np.ndarray, " n"]:
+        """Those of the dataset that a step takes, without the padding."""
+        epoch, place = divmod(range(len(self))[step], self.per_epoch)
+        return _order(len(self.dataset), self.seed, epoch)[place * self.size :][: self.size]
+
+    def part(self, step: int, places: slice) -> Batch:
+        """Some places of a padded batch, such as one process's. Only their inputs are read."""
+        real = self.rows(step)
+        rows, weights = pad(real, self.padded_size)[places], self.dataset.weights[real]
+        weights = np.pad(weights / (weights.sum() or 1), (0, self.padded_size - len(real)))
+        labels = self.dataset[rows]
+        columns = labels.age_bounds, labels.males, weights[places]
+        return Batch(self.inputs[rows], *(column.astype(np.float32) for column in columns))
+
+    def __getitem__(self, step: int) -> Batch:
+        return self.part(step, slice(None))
+
+    def __len__(self) -> int:
+        return self.epochs * self.per_epoch
+
+    def __iter__(self) -> Iterator[Batch]:
+        return prefetch_map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} batches of {self.padded_size:,}, from {self.dataset}>"
+
+
+def batches(
+    dataset: Dataset,
+    preprocessor: Preprocessor | None,
+    batch_size: int,
+    *,
+    epochs: int = 1,
+    seed: int | None = 0,
+    devices: int = 1,
+) -> Batches:
+    """Padded, masked batches, which can be iterated over or indexed by step.
+
+    Args:
+        dataset: The samples. None is dropped: an epoch's last batch is padded.
+        preprocessor: Gives one array a sample. With None, the inputs are arrays already, of any
+            one shape, and are used as they are.
+        batch_size: Over all devices.
+        epochs: How many times each sample is taken.
+        seed: Fixes the order, which is new in each epoch. With None it is the dataset's.
+        devices: The batch is padded further, so that this many can share it equally.
+    """
+    if min(len(dataset), batch_size, epochs, devices) < 1:
+        raise InputError(
+            f"There are no batches of {batch_size} for {len(dataset)} samples, {epochs} epochs and "
+            f"{devices} devices. Each must be at least 1."
+        )
+    names = list(preprocessor.pipelines if preprocessor else dataset.inputs)
+    if len(names) != 1:
+        raise InputError(f"A batch holds one kind of input, not {names}. Give one preprocessor.")
+    (modality,) = preprocessor.modalities if preprocessor else names
+    dataset.raise_for(dict.fromkeys(np.flatnonzero(~dataset.has(modality)), f"no {modality}."))
+    if preprocessor:
+        (inputs,) = Examples.of(dataset, preprocessor).arrays.values()
+    else:
+        sources = [x.source for x in dataset.inputs[modality]]
+        if len({getattr(source, "shape", None) for source in sources} | {None}) != 2:
+            raise InputError("The inputs are not arrays of one shape. Give a preprocessor.")
+        inputs = np.stack(sources)
+    return Batches(inputs, dataset, min(batch_size, len(dataset)), epochs, seed, devices)
+
+
+@functools.lru_cache(maxsize=2)
+def _order(count: int, seed: int | None, epoch: int) -> np.ndarray:
+    if seed is None:
+        return np.arange(count)
+    return np.random.default_rng([seed, epoch]).permutation(count)

@@ -1,0 +1,63 @@
+"""Says how sure each answer is, for any method that scores "older than?" at thresholds."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float
+
+from odr_jax.ordinal.calibration import Recalibration, distribution, on_years
+from odr_jax.ordinal.conformal import ConformalRanges, fewest_samples
+from odr_jax.ordinal.scale import RankScale
+
+_FEWEST_A_SIDE = 3  # held-apart samples under and over an age, for a probability of it
+
+
+@dataclasses.dataclass(frozen=True)
+class Calibration:
+    coverage: float
+    recalibration: Recalibration
+    ranges: ConformalRanges
+    ages: Sequence[float]
+    """The first and last age that have enough held-apart samples on both sides."""
+    span: Sequence[float]
+    """The ends of the scale. A range that holds both rules nothing out, and is not given."""
+
+    @classmethod
+    def fit(
+        cls,
+        exceedance: Float[np.ndarray, "n thresholds"] | None,
+        estimates: Float[np.ndarray, " n"],
+        ages: Float[np.ndarray, " n"],
+        scale: RankScale,
+        coverage: float,
+    ) -> Self | None:
+        """From answers for people who had no part in choosing the model. None if too few."""
+        if exceedance is None or len(ages) < max(fewest_samples(coverage), _FEWEST_A_SIDE):
+            return None
+        scores, estimates = on_years(exceedance, scale), estimates.astype(float)
+        recalibration = Recalibration.fit(scores, estimates, ages)
+        distributions = distribution(recalibration(scores, estimates))
+        ranges = ConformalRanges.fit(distributions, estimates, ages, coverage)
+        first, last = np.sort(np.floor(ages))[[_FEWEST_A_SIDE - 1, -_FEWEST_A_SIDE]].tolist()
+        return cls(coverage, recalibration, ranges, [first + 1, last], scale.ranks[[0, -1]].tolist())
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        parts = Recalibration(**fields["recalibration"]), ConformalRanges(**fields["ranges"])
+        return cls(fields["coverage"], *parts, fields["ages"], fields["span"])
+
+    def __call__(
+        self, at_least: Float[np.ndarray, "n 125"], estimates: Float[np.ndarray, " n"]
+    ) -> dict[str, np.ndarray]:
+        """The columns of `Predictions` that calibration gives."""
+        distributions = distribution(self.recalibration(at_least, estimates))
+        low, high = self.ranges(distributions, estimates)
+        empty = (low <= self.span[0]) & (high >= self.span[1])
+        return {
+            "distribution": distributions,
+            "age_low": np.where(empty, np.nan, low),
+            "age_high": np.where(empty, np.nan, high),
+            "calibrated_ages": np.full((len(estimates), 2), self.ages),
+        }

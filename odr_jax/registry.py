@@ -1,0 +1,91 @@
+"""The built-in parts by config name. Each is imported when it is used, with only its libraries."""
+
+import pkgutil
+from typing import Any, NamedTuple
+
+
+class ModalityEntry(NamedTuple):
+    place: str
+    columns: tuple[str, ...]
+    """The manifest columns that hold such an input. The first is the modality's name."""
+    hints: tuple[str, ...] = ()
+    """The columns that say where in the input the person is."""
+
+
+class WeightsEntry(NamedTuple):
+    repository: str
+    """On the Hugging Face hub."""
+    convert: str
+    """The function from the published tensors to Flax's parameters."""
+
+
+class EncoderEntry(NamedTuple):
+    modality: str
+    place: str
+    weights: WeightsEntry | None = None
+
+
+class MethodEntry(NamedTuple):
+    method: str
+    spec: str
+    """Apart from the method, so that prediction does without the libraries that fit."""
+
+
+MODALITIES = {
+    "gei": ModalityEntry("inputs.gait:Gait", ("gei", "silhouettes")),
+    "face": ModalityEntry("inputs.face:Face", ("face",), hints=("landmarks",)),
+    "speech": ModalityEntry("inputs.speech:Speech", ("speech",), hints=("channel",)),
+}
+
+_DINOV2 = WeightsEntry("facebook/dinov2-small", "models.dinov2:from_published")
+_WAV2VEC2 = WeightsEntry("facebook/wav2vec2-base-960h", "models.wav2vec2:from_published")
+
+ENCODERS = {
+    "pixels": EncoderEntry("gei", "inputs.descriptors:Pixels"),
+    "bif": EncoderEntry("face", "inputs.descriptors:Bif"),
+    "dinov2": EncoderEntry("face", "inputs.embeddings:FaceEmbedding", _DINOV2),
+    "cortical": EncoderEntry("speech", "inputs.descriptors:Cortical"),
+    "wav2vec2": EncoderEntry("speech", "inputs.embeddings:VoiceEmbedding", _WAV2VEC2),
+}
+"""The values of `ridge.features`. A modality's first is the one that PARAFAC2 and the SVMs take."""
+
+WEIGHTS = {"vgg16": WeightsEntry("timm/vgg16.tv_in1k", "models.vgg:from_published")} | {
+    name: encoder.weights for name, encoder in ENCODERS.items() if encoder.weights
+}
+"""Each has a config field, `weights.NAME`."""
+
+METHODS = {
+    "network": MethodEntry("methods.network.fit:NETWORK", "methods.network.spec:NetworkSpec"),
+    "ridge": MethodEntry("methods.ridge.fit:RIDGE", "methods.ridge.spec:RidgeSpec"),
+    "svr": MethodEntry("methods.nystroem.fit:SVR", "methods.nystroem.spec:NystroemSpec"),
+    "gpr": MethodEntry("methods.nystroem.fit:GPR", "methods.nystroem.spec:NystroemSpec"),
+    "parafac2": MethodEntry("methods.linear.parafac2:PARAFAC2", "methods.linear.spec:LinearSpec"),
+    "svm": MethodEntry("methods.linear.fit:SVM", "methods.linear.spec:LinearSpec"),
+    "random": MethodEntry("methods.random_baseline:RANDOM", "methods.random_baseline:RandomSpec"),
+}
+
+NETWORKS = {
+    "glcnn": "models:GLCNN",
+    "cnn": "models:CNN",
+    "vgg16": "models:VGG16",
+    "dinov2": "models:DINOv2",
+}
+
+OBJECTIVES = {
+    "odl": "ordinal:ODL",
+    "cross_entropy": "ordinal:CrossEntropy",
+    "coral": "ordinal:CORAL",
+    "corn": "ordinal:CORN",
+    "squared_emd": "ordinal:SquaredEMD",
+    "mean_variance": "ordinal:MeanVariance",
+    "dex": "ordinal:DEX",
+    "label_distribution": "ordinal:LabelDistribution",
+    "euclidean": "ordinal:Euclidean",
+    "mae": "ordinal:MAE",
+}
+"""Their fields are read from `config.objective`."""
+
+
+def resolve(place: str) -> Any:
+    """What "module:name" stands for, within this package."""
+    return pkgutil.resolve_name(f"{__package__}.{place}")
