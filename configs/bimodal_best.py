@@ -16,6 +16,7 @@ def get_config() -> ConfigDict:
     config.method = "ridge"
     config.ridge.features = ("pixels", "bif", "dinov2", "cortical", "wav2vec2")
     config.protocol.name = "k_fold"
+    config.protocol.own_split = True
     config.protocol.folds = 10
     config.protocol.validation_fraction = 0.0
     return config

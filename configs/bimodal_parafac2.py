@@ -7,12 +7,13 @@ About a minute for 100 people on two cores. With many more, set protocol.name to
 
 from ml_collections import ConfigDict
 
-from odr_jax.configuration.fields import default_config
+import odr_jax
 
 
 def get_config() -> ConfigDict:
-    config = default_config()
+    config = odr_jax.config()
     config.method = "parafac2"
     config.protocol.name = "leave_one_out"
+    config.protocol.own_split = True
     config.protocol.validation_fraction = 0.2
     return config

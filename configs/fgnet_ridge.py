@@ -15,5 +15,6 @@ def get_config() -> ConfigDict:
     config.method = "ridge"
     config.data.layout = "fgnet"
     config.protocol.name = "leave_one_out"
+    config.protocol.own_split = True
     config.protocol.validation_fraction = 0.0
     return config

@@ -8,11 +8,11 @@ figures. They say nothing about real gait.
 
 from ml_collections import ConfigDict
 
-from odr_jax.configuration.fields import default_config
+import odr_jax
 
 
 def get_config() -> ConfigDict:
-    config = default_config()
+    config = odr_jax.config()
     config.data.layout = "oulp_age"
     config.data.simulated_subjects = 3000
     config.data.image_size = (64, 44)

@@ -17,6 +17,7 @@ def get_config() -> ConfigDict:
     config.data.layout = "morph2"
     config.data.image_size = (256, 256)
     config.protocol.name = "random_k_fold"
+    config.protocol.own_split = True
     config.objective.name = "odl"
     config.objective.emd_weight = 0.25
     return config

@@ -13,4 +13,5 @@ import odr_jax
 def get_config() -> ConfigDict:
     config = odr_jax.config("bimodal_parafac2")
     config.data.age_intervals = (26, 36, 46, 56, 66, 76)
+    config.svm.costs = (1.0, 4.0, 8.0, 16.0, 64.0)  # the paper's validation most often chose 8
     return config

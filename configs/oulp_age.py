@@ -7,11 +7,11 @@
 
 from ml_collections import ConfigDict
 
-from odr_jax.configuration.fields import default_config
+import odr_jax
 
 
 def get_config() -> ConfigDict:
-    config = default_config()
+    config = odr_jax.config()
     config.data.layout = "oulp_age"
     config.protocol.validation_fraction = 0.0
     config.network.gender_head = False

@@ -8,11 +8,11 @@ figures.
 
 from ml_collections import ConfigDict
 
-from odr_jax.configuration.fields import default_config
+import odr_jax
 
 
 def get_config() -> ConfigDict:
-    config = default_config()
+    config = odr_jax.config()
     config.data.layout = "utkface"
     config.data.modalities = ("face",)
     config.data.alignment = "none"

@@ -1,1 +1,1 @@
-"""Config fields, their defaults and their checks. Nothing here imports JAX."""
+"""Config fields, their defaults and their checks. Importing them does not import JAX."""

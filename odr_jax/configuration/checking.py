@@ -60,7 +60,7 @@ def _checked_values(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _checked_value(name: str, value: Any) -> Any:
-    (default, rule), kind = FIELDS[name], field_type(name)
+    (default, rule, _), kind = FIELDS[name], field_type(name)
     if value is None and isinstance(default, type):
         return None
     value = value if name.endswith(".custom") else _plain(value)

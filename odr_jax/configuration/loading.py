@@ -49,6 +49,7 @@ def overridden(base: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
     """A checked copy of `base`, with each named field read from text.
 
     "sweep.FIELD" lists values for a field, and a plain value takes a field out of the sweep.
+    A protocol that is asked for by name is run, even if the data has a split of its own.
     """
     values = {name: _parse(name, text) for name, text in overrides.items() if not swept_field(name)}
     lists = {
@@ -56,8 +57,10 @@ def overridden(base: ConfigDict, overrides: Mapping[str, str]) -> ConfigDict:
         for name, text in overrides.items()
         if (field := swept_field(name))
     }
+    if "protocol.name" in values | lists:
+        values = {"protocol.own_split": False} | values
     config = changed(base, {SEEDS: None} | values if "seed" in values else values)
-    kept = {name: listed for name, listed in config[SWEPT] or () if name not in values}
+    kept = {name: listed for name, listed in config[SWEPT] or () if name not in overrides}
     return changed(config, {SWEPT: tuple((kept | lists).items()) or None})
 
 

@@ -1,23 +1,23 @@
-"""A model's answers."""
+"""The one table of answers. The truth is a `Dataset` with the same rows."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Integer, Real, Shaped
 
-from odr_jax.constants import OLDEST_AGE
-from odr_jax.data.samples import FEMALE, MALE
+from odr_jax.constants import FEMALE, MALE, OLDEST_AGE
 from odr_jax.errors import InputError
 
 OVER = "probability_over_"
 """A column's name, before the age."""
 _COLUMNS = {"predicted_age", "predicted_gender", "predicted_interval", "age_low", "age_high"}
+NO_INTERVAL = -1
+_BLANKS = {"f": np.nan, "i": NO_INTERVAL, "b": True, "U": ""}  # by NumPy's kind of type
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Predictions:
     """One answer for each input, in order. What a method does not estimate is None."""
 
@@ -30,28 +30,46 @@ class Predictions:
     """The ages that divide the intervals. They are given by row, since folds may differ."""
     age_low: Float[np.ndarray, " n"] | None = None
     age_high: Float[np.ndarray, " n"] | None = None
-    """A range that holds the true age as often as `range.coverage` asked for."""
+    """A range that holds the true age as often as `range.coverage` asked for. NaN if the row is
+    not calibrated, or if its range would rule out none of the ages that the model learnt."""
     distribution: Float[np.ndarray, "n 126"] | None = None
     """The probability of each whole year of age, from 0 to 125."""
     rises: Float[np.ndarray, " n"] | None = None
     """How many raw "older than?" probabilities exceed the one before (Zhu et al., Fig. 2)."""
     calibrated_ages: Float[np.ndarray, "n 2"] | None = None
     """The first and last age for `over`: calibration saw people on both sides of these."""
+    problem: Shaped[np.ndarray, " n"] | None = None
+    """Why a row has no answer. Empty where it has one."""
+    located: Bool[np.ndarray, " n"] | None = None
+    """False where no face was found, and the photo was used whole."""
+
+    def __post_init__(self) -> None:
+        if self.problem is not None:  # an array of objects could be stored only as a pickle
+            object.__setattr__(self, "problem", np.asarray(self.problem, str))
 
     @classmethod
-    def of(cls, age: Real[np.ndarray, " n"], *others: np.ndarray | None) -> "Predictions":
+    def of(cls, age: Real[np.ndarray, " n"], *others: Any, **named: Any) -> "Predictions":
         """Widens float32 ages so that 24.1 stays 24.1."""
-        return cls(age.astype(float).round(4), *others)
+        return cls(age.astype(float).round(4), *others, **named)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Predictions"]) -> "Predictions":
-        """Joins answers. What only some parts estimate is NaN in the others."""
+        """Joins answers. A column that only some parts have is blank in the others."""
         joined: dict[str, Any] = {"age": np.empty(0)}
         for name in {name for part in parts for name in part.arrays()}:
-            row = next(p.arrays()[name].shape[1:] for p in parts if name in p.arrays())
-            columns = [p.arrays().get(name, np.full((len(p), *row), np.nan)) for p in parts]
-            joined[name] = np.concatenate(columns)
+            columns = [getattr(part, name) for part in parts]
+            like = next(column for column in columns if column is not None)
+            joined[name] = np.concatenate(
+                [
+                    _blank(like, len(p)) if c is None else c
+                    for p, c in zip(parts, columns, strict=True)
+                ]
+            )
         return cls(**joined)
+
+    @property
+    def answered(self) -> Bool[np.ndarray, " n"]:
+        return np.ones(len(self), bool) if self.problem is None else self.problem == ""
 
     @property
     def gender(self) -> Shaped[np.ndarray, " n"] | None:
@@ -67,8 +85,19 @@ class Predictions:
             return None
         return np.array(list(map(interval_name, self.interval_cuts, self.interval_index)), str)
 
+    @property
+    def has_range(self) -> Bool[np.ndarray, " n"]:
+        return np.zeros(len(self), bool) if self.age_low is None else ~np.isnan(self.age_low)
+
+    @property
+    def calibrated(self) -> Bool[np.ndarray, " n"]:
+        """The rows that calibration answered for, with or without a range."""
+        if self.calibrated_ages is None:
+            return self.has_range
+        return ~np.isnan(self.calibrated_ages[:, 0])
+
     def over(self, years: int) -> Float[np.ndarray, " n"]:
-        """The calibrated probability of being at least that old. NaN where there is no range."""
+        """The calibrated probability of being at least that old. NaN in an uncalibrated row."""
         if self.distribution is None or self.calibrated_ages is None:
             raise InputError(
                 "This model has no calibrated probabilities. Train an ordinal network or the "
@@ -97,7 +126,7 @@ class Predictions:
         """Answers that have no interval yet get the one that their age falls in."""
         if cuts is None or self.interval_index is not None:
             return self
-        index = np.digitize(self.age, cuts)
+        index = np.where(np.isnan(self.age), NO_INTERVAL, np.digitize(self.age, cuts))
         by_row = np.tile(np.array(cuts, float), (len(self), 1))
         return dataclasses.replace(self, interval_index=index, interval_cuts=by_row)
 
@@ -105,16 +134,15 @@ class Predictions:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def columns(self, over: Sequence[int] = ()) -> dict[str, list]:
-        """The predicted columns of a CSV file."""
-        genders = [None] * len(self) if self.gender is None else self.gender.tolist()
-        columns = {"predicted_age": self.age.tolist(), "predicted_gender": genders}
+        """The predicted columns of a CSV file. None is an empty cell."""
+        genders = np.full(len(self), None) if self.gender is None else self.gender
+        columns = {"predicted_age": self.age, "predicted_gender": genders}
         if (intervals := self.interval) is not None:
-            columns["predicted_interval"] = intervals.tolist()
+            columns["predicted_interval"] = intervals
         if self.age_low is not None and self.age_high is not None:
-            columns |= {"age_low": _cells(self.age_low), "age_high": _cells(self.age_high)}
-        for years in over:
-            columns[f"{OVER}{years}"] = _cells(self.over(years).round(4))
-        return columns
+            columns |= {"age_low": self.age_low, "age_high": self.age_high}
+        columns |= {f"{OVER}{years}": self.over(years).round(4) for years in over}
+        return {name: _cells(values, self.answered) for name, values in columns.items()}
 
     def __len__(self) -> int:
         return len(self.age)
@@ -122,16 +150,35 @@ class Predictions:
     def __getitem__(self, rows: np.ndarray | slice) -> "Predictions":
         return Predictions(**{name: value[rows] for name, value in self.arrays().items()})
 
+    def __repr__(self) -> str:
+        ages = np.array2string(self.age, precision=1, separator=", ", threshold=6, edgeitems=3)
+        facts = [f"{len(self):,} row{'s' * (len(self) != 1)}", f"age {ages}"]
+        others = {
+            "gender": self.gender_score,
+            "interval": self.interval_index,
+            "age_low, age_high": self.age_low,
+            "over(years)": self.calibrated_ages,
+        }
+        facts += [name for name, column in others.items() if column is not None]
+        if unanswered := np.sum(~self.answered):
+            facts.append(f"{unanswered:,} with a problem")
+        return f"<Predictions: {', '.join(facts)}>"
+
 
 def interval_name(cuts: Any, index: int | np.integer) -> str:
     # A spreadsheet would take "10-19" for a date.
     edges = [0.0, *cuts, np.inf]
-    return f"[{edges[index]:g}, {edges[index + 1]:g})"
+    return "" if index == NO_INTERVAL else f"[{edges[index]:g}, {edges[index + 1]:g})"
 
 
 def is_predicted_column(name: str) -> bool:
     return name in _COLUMNS or name.startswith(OVER)
 
 
-def _cells(values: np.ndarray) -> list[float | None]:
-    return [None if math.isnan(value) else value for value in values.tolist()]
+def _blank(like: np.ndarray, rows: int) -> np.ndarray:
+    return np.full((rows, *like.shape[1:]), _BLANKS[like.dtype.kind], like.dtype)
+
+
+def _cells(values: np.ndarray, answered: np.ndarray) -> list:
+    filled = answered & ~np.isnan(values) if values.dtype.kind == "f" else answered
+    return np.where(filled, values.astype(object), None).tolist()
