@@ -7,8 +7,15 @@ from jaxtyping import Array, ArrayLike, Float
 
 from odr_jax.constants import DROPOUT
 from odr_jax.errors import InputError
-from odr_jax.models.backbones import as_colour, output_layers
-from odr_jax.models.transformer import FeedForward, SelfAttention, check_layers, layer_norm
+from odr_jax.models.layers import as_colour, output_layers
+from odr_jax.models.transformer import (
+    FeedForward,
+    SelfAttention,
+    check_layers,
+    published_attention,
+    published_feed_forward,
+)
+from odr_jax.pretrained import MismatchError, Params, Tensors
 
 PATCH = 14
 GRID = 37
@@ -40,7 +47,9 @@ class DINOv2Encoder(nn.Module):
         states = [self._embed(as_colour(images))]
         for number in range(1, max(self.layers) + 1):
             states.append(_Block(name=f"block{number}")(states[-1]))
-        return layer_norm(_EPSILON, "norm")(jnp.stack([states[layer] for layer in self.layers]))
+        return nn.LayerNorm(_EPSILON, name="norm")(
+            jnp.stack([states[layer] for layer in self.layers])
+        )
 
     @nn.nowrap
     def _embed(self, images: Float[Array, "n h w 3"]) -> Float[Array, "n tokens width"]:
@@ -102,7 +111,7 @@ class _Block(nn.Module):
     @nn.compact
     def __call__(self, tokens: Float[Array, "n t width"]) -> Float[Array, "n t width"]:
         for name, layer in {"attention": SelfAttention, "feed_forward": FeedForward}.items():
-            change = layer(name=name)(layer_norm(_EPSILON, f"{name}_norm")(tokens))
+            change = layer(name=name)(nn.LayerNorm(_EPSILON, name=f"{name}_norm")(tokens))
             scale = self.param(f"{name}_scale", nn.initializers.ones, tokens.shape[-1:])
             tokens += scale[None, None] * change
         return tokens
@@ -117,3 +126,36 @@ def _bicubic(old: int, new: int) -> Float[np.ndarray, "new old"]:
     far = _CUBIC * (distance - 1) * (distance - 2) ** 2
     weights = np.where(distance <= 1, near, far)
     return np.einsum("nk,nko->no", weights, np.eye(old)[cells.clip(0, old - 1)])
+
+
+def from_published(tensors: Tensors, depth: int | None) -> Params:
+    """The parameters of `DINOv2Encoder` to that depth, from the tensors of transformers."""
+    if "embeddings.register_tokens" in tensors:
+        raise MismatchError("it is the variant with registers")
+    width, side, grid = tensors.size("layernorm.weight"), PATCH, GRID
+    patches = tensors.convolution("embeddings.patch_embeddings.projection", width, 3, side, side)
+    (positions,) = tensors.read("embeddings.position_embeddings", 1, 1 + grid**2, width)
+    tree = {
+        "patches": patches | {"kernel": patches["kernel"].reshape(-1, width)},
+        "class_token": tensors.read("embeddings.cls_token", 1, 1, width).ravel() + positions[0],
+        "positions": positions[1:].reshape(grid, grid, width),
+        "norm": tensors.norm("layernorm", width),
+    }
+    for number in range(depth or tensors.count("encoder.layer.{}.norm1.weight")):
+        at = f"encoder.layer.{number}"
+        qkv = [f"{at}.attention.attention.{part}" for part in ("query", "key", "value")]
+        tree[f"block{number + 1}"] = {
+            "attention_norm": tensors.norm(f"{at}.norm1", width),
+            "attention": published_attention(tensors, qkv, f"{at}.attention.output.dense", width),
+            "attention_scale": tensors.read(f"{at}.layer_scale1.lambda1", width),
+            "feed_forward_norm": tensors.norm(f"{at}.norm2", width),
+            "feed_forward": published_feed_forward(
+                tensors, f"{at}.mlp.fc1", f"{at}.mlp.fc2", width
+            ),
+            "feed_forward_scale": tensors.read(f"{at}.layer_scale2.lambda1", width),
+        }
+    return tree
+
+
+def encoder_for(params: Params, layers: tuple[int, ...]) -> DINOv2Encoder | None:
+    return DINOv2Encoder(layers, len(params["norm"]["scale"])) if "patches" in params else None

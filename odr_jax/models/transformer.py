@@ -3,14 +3,15 @@
 import math
 
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from odr_jax.errors import InputError
+from odr_jax.pretrained import Params, Tensors
 
-EXPANSION = 4
-"""How much wider than the tokens the hidden layer of `FeedForward` is."""
+_EXPANSION = 4  # how much wider than the tokens the hidden layer of `FeedForward` is
 _HEAD_WIDTH = 64  # in every published size of both encoders
 
 
@@ -39,7 +40,7 @@ class FeedForward(nn.Module):
     @nn.compact
     def __call__(self, tokens: Float[Array, "n t width"]) -> Float[Array, "n t width"]:
         width = tokens.shape[-1]
-        hidden = gelu(nn.Dense(EXPANSION * width, name="hidden")(tokens))
+        hidden = gelu(nn.Dense(_EXPANSION * width, name="hidden")(tokens))
         return nn.Dense(width, name="out")(hidden)
 
 
@@ -48,10 +49,17 @@ def gelu(units: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     return 0.5 * units * (1 + lax.erf(units * 0.5**0.5))
 
 
-def layer_norm(epsilon: float, name: str) -> nn.LayerNorm:
-    return nn.LayerNorm(epsilon, name=name)
-
-
 def check_layers(layers: tuple[int, ...]) -> None:
     if not layers or min(layers) < 1:
         raise InputError(f"layers={layers} must name at least one layer, counting from 1.")
+
+
+def published_attention(tensors: Tensors, qkv: list[str], out: str, width: int) -> Params:
+    parts = [tensors.dense(name, width, width) for name in qkv]
+    joined = {key: np.concatenate([part[key] for part in parts], axis=-1) for key in parts[0]}
+    return {"qkv": joined, "out": tensors.dense(out, width, width)}
+
+
+def published_feed_forward(tensors: Tensors, hidden: str, out: str, width: int) -> Params:
+    wide = _EXPANSION * width
+    return {"hidden": tensors.dense(hidden, wide, width), "out": tensors.dense(out, width, wide)}

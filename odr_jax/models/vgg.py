@@ -1,5 +1,6 @@
 """VGG16 (Simonyan and Zisserman, 2015), the backbone of Zhu et al. on faces."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
@@ -7,14 +8,16 @@ from flax.linen.dtypes import promote_dtype
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
+from odr_jax import kernels
 from odr_jax.errors import InputError
-from odr_jax.models.backbones import as_colour, output_layers
-from odr_jax.models.vgg_convolution import best_convolution, convolution
+from odr_jax.models.layers import as_colour, convolution, output_layers
+from odr_jax.pretrained import Params, Tensors
 
 CONVOLUTIONS = (2, 2, 3, 3, 3)
 """In each stage. A 2×2 max-pool, which rounds odd sizes down, ends the stage."""
 POOLED_SIDE = 7
 _SMALLEST_SIDE = 2 ** len(CONVOLUTIONS)
+_FEWEST_TUNED_CHANNELS = 16  # with fewer, Winograd's transforms cost more than they save
 # Uniform, because drawing 134 M truncated normals is slow.
 _KERNEL_INIT = nn.initializers.he_uniform()
 
@@ -31,7 +34,7 @@ class VGG16(nn.Module):
         gender_head: Whether to append a gender logit as the last column.
         dropout: The share of hidden units dropped in training.
         fast: Whether a CPU runs the tuned convolutions. The parameters are the same either way.
-            Forward-mode differentiation and export need `False`.
+            Forward-mode differentiation and explicit sharding need `False`.
         stage_filters: The number of filters in each of the five stages.
         width: The size of the two hidden layers.
     """
@@ -39,7 +42,7 @@ class VGG16(nn.Module):
     num_outputs: int
     gender_head: bool = False
     dropout: float = 0.5
-    fast: bool = True
+    fast: bool = False
     stage_filters: tuple[int, ...] = (64, 128, 256, 512, 512)
     width: int = 4096
 
@@ -78,9 +81,18 @@ class _Conv(nn.Module):
         kernel = self.param("kernel", _KERNEL_INIT, (3, 3, maps.shape[-1], self.filters))
         bias = self.param("bias", nn.initializers.zeros, (self.filters,))
         maps, kernel, bias = promote_dtype(maps, kernel, bias)
-        return (best_convolution if self.fast else convolution)(maps, kernel) + bias[
-            None, None, None
-        ]
+        convolve = _tuned_on_a_cpu if self.fast else convolution
+        return convolve(maps, kernel) + bias[None, None, None]
+
+
+@jax.jit
+def _tuned_on_a_cpu(
+    maps: Float[Array, "n h w c"], kernel: Float[Array, "3 3 c f"]
+) -> Float[Array, "n h w f"]:
+    # In half precision, Winograd's rounding error would swamp the result.
+    if maps.shape[-1] < _FEWEST_TUNED_CHANNELS or jnp.finfo(maps.dtype).bits < 32:
+        return convolution(maps, kernel)
+    return lax.platform_dependent(maps, kernel, cpu=kernels.convolution, default=convolution)
 
 
 def _pool(maps: Float[Array, "n h w c"]) -> Float[Array, "n h//2 w//2 c"]:
@@ -96,3 +108,19 @@ def _averaging(side: int) -> Float[np.ndarray, "pooled side"]:
     span, cell = np.ix_(range(POOLED_SIDE), range(side))
     touches = (cell * POOLED_SIDE < (span + 1) * side) & ((cell + 1) * POOLED_SIDE > span * side)
     return touches / touches.sum(axis=1, keepdims=True)
+
+
+def from_published(tensors: Tensors, depth: int | None) -> Params:
+    """The parameters of `VGG16`, less its output layers, from timm's tensors."""
+    tree, place, channels = {}, 0, 3
+    for stage, filters in enumerate(VGG16.stage_filters):
+        for number in range(CONVOLUTIONS[stage]):
+            layer = tensors.convolution(f"features.{place}", filters, channels, 3, 3)
+            tree[f"conv{stage + 1}_{number + 1}"] = layer
+            place, channels = place + 2, filters  # activations and pools are numbered too
+        place += 1
+    width, side = VGG16.width, POOLED_SIDE
+    return tree | {
+        "hidden1": tensors.dense("pre_logits.fc1", width, channels, side, side),
+        "hidden2": tensors.dense("pre_logits.fc2", width, width, 1, 1),
+    }

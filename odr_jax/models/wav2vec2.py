@@ -1,12 +1,21 @@
 """The first layers of wav2vec 2.0 base (Baevski et al., 2020), on padded recordings."""
 
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 from jaxtyping import Array, ArrayLike, Bool, Float, Integer
 
 from odr_jax.errors import InputError
-from odr_jax.models.time_convolutions import grouped, strided
-from odr_jax.models.transformer import FeedForward, SelfAttention, check_layers, gelu, layer_norm
+from odr_jax.kernels import grouped_convolution, strided_convolution
+from odr_jax.models.transformer import (
+    FeedForward,
+    SelfAttention,
+    check_layers,
+    gelu,
+    published_attention,
+    published_feed_forward,
+)
+from odr_jax.pretrained import Params, Tensors, channels_last
 
 SAMPLE_RATE = 16_000
 SHORTEST, HOP = 400, 320
@@ -66,7 +75,7 @@ class Wav2Vec2Encoder(nn.Module):
         for number, (size, stride) in enumerate(CONVOLUTIONS, start=1):
             shape = (size, signal.shape[2], self.channels)
             kernel = self.param(f"conv{number}", nn.initializers.he_uniform(), shape)
-            signal = strided(signal, kernel, stride)
+            signal = strided_convolution(signal, kernel, stride)
             if number == 1:
                 scale = self.param("conv1_scale", nn.initializers.ones, (self.channels,))
                 bias = self.param("conv1_bias", nn.initializers.zeros, (self.channels,))
@@ -79,13 +88,13 @@ class Wav2Vec2Encoder(nn.Module):
     def _embed(
         self, frames: Float[Array, "n frames channels"], mask: Bool[Array, "n frames"]
     ) -> Float[Array, "n frames width"]:
-        frames = layer_norm(_EPSILON, "frame_norm")(frames)
+        frames = nn.LayerNorm(_EPSILON, name="frame_norm")(frames)
         tokens = jnp.where(mask[..., None], nn.Dense(self.width, name="projection")(frames), 0)
         shape = (self.width, POSITION_TAPS, self.width // POSITION_GROUPS)
         kernel = self.param("positions", nn.initializers.lecun_uniform((1, 2), 0), shape)
         bias = self.param("positions_bias", nn.initializers.zeros, (self.width,))
-        positions = gelu(grouped(tokens, kernel) + bias[None, None])
-        return layer_norm(_EPSILON, "norm")(tokens + positions)
+        positions = gelu(grouped_convolution(tokens, kernel) + bias[None, None])
+        return nn.LayerNorm(_EPSILON, name="norm")(tokens + positions)
 
 
 class _Block(nn.Module):
@@ -94,9 +103,9 @@ class _Block(nn.Module):
         self, tokens: Float[Array, "n t width"], mask: Bool[Array, "n t"]
     ) -> Float[Array, "n t width"]:
         tokens += SelfAttention(name="attention")(tokens, mask)
-        tokens = layer_norm(_EPSILON, "attention_norm")(tokens)
+        tokens = nn.LayerNorm(_EPSILON, name="attention_norm")(tokens)
         tokens += FeedForward(name="feed_forward")(tokens)
-        return layer_norm(_EPSILON, "feed_forward_norm")(tokens)
+        return nn.LayerNorm(_EPSILON, name="feed_forward_norm")(tokens)
 
 
 def _real(
@@ -115,3 +124,47 @@ def _standardise(
     signal = jnp.where(real, signal, 0)
     centred = jnp.where(real, signal - signal.sum(axis=1, keepdims=True) / count, 0)
     return centred / jnp.sqrt((centred**2).sum(axis=1, keepdims=True) / count + epsilon)
+
+
+def from_published(tensors: Tensors, depth: int | None) -> Params:
+    """The parameters of `Wav2Vec2Encoder` to that depth, from the tensors of transformers."""
+    width, channels = Wav2Vec2Encoder.width, Wav2Vec2Encoder.channels
+    first_norm = tensors.norm("feature_extractor.conv_layers.0.layer_norm", channels)
+    tree = {f"conv1_{name}": values for name, values in first_norm.items()} | {
+        "frame_norm": tensors.norm("feature_projection.layer_norm", channels),
+        "projection": tensors.dense("feature_projection.projection", width, channels),
+        **_published_positions(tensors, "encoder.pos_conv_embed.conv", width),
+        "norm": tensors.norm("encoder.layer_norm", width),
+    }
+    for number, (size, _) in enumerate(CONVOLUTIONS):
+        name = f"feature_extractor.conv_layers.{number}.conv.weight"
+        weight = tensors.read(name, channels, channels if number else 1, size)
+        tree[f"conv{number + 1}"] = channels_last(weight)
+    for number in range(depth or tensors.count("encoder.layers.{}.layer_norm.weight")):
+        at = f"encoder.layers.{number}"
+        qkv = [f"{at}.attention.{part}_proj" for part in "qkv"]
+        hidden, out = (f"{at}.feed_forward.{part}_dense" for part in ("intermediate", "output"))
+        tree[f"block{number + 1}"] = {
+            "attention": published_attention(tensors, qkv, f"{at}.attention.out_proj", width),
+            "attention_norm": tensors.norm(f"{at}.layer_norm", width),
+            "feed_forward": published_feed_forward(tensors, hidden, out, width),
+            "feed_forward_norm": tensors.norm(f"{at}.final_layer_norm", width),
+        }
+    return tree
+
+
+def _published_positions(tensors: Tensors, name: str, width: int) -> Params:
+    """A convolution stored as a length and a direction for each tap, under either of two names."""
+    taps, groups = POSITION_TAPS, POSITION_GROUPS
+    parts = ["weight_g", "weight_v"]
+    if f"{name}.weight_g" not in tensors:
+        parts = ["parametrizations.weight.original0", "parametrizations.weight.original1"]
+    length = tensors.read(f"{name}.{parts[0]}", 1, 1, taps)
+    direction = tensors.read(f"{name}.{parts[1]}", width, width // groups, taps)
+    norm = np.sqrt(np.square(direction).sum(axis=(0, 1), dtype=float)).astype(np.float32)
+    kernel = np.ascontiguousarray((direction * (length / norm)).swapaxes(1, 2))
+    return {"positions": kernel, "positions_bias": tensors.read(f"{name}.bias", width)}
+
+
+def encoder_for(params: Params, layers: tuple[int, ...]) -> Wav2Vec2Encoder | None:
+    return Wav2Vec2Encoder(layers, len(params["norm"]["scale"])) if "projection" in params else None

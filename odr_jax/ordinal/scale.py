@@ -68,11 +68,22 @@ class RankScale:
         """The K-1 midpoints between ranks, so that an age counts as its nearest rank."""
         return self.ranks[:-1] + self.step / 2
 
-    def encode(self, ages: Real[ArrayLike, "*batch"]) -> Bool[Array, "*batch thresholds"]:
-        """Whether each age is above each rank but the last (Zhu et al., Eq. 1)."""
-        ages = jnp.asarray(ages)
-        return ages[..., None] > jnp.broadcast_to(self.thresholds, (*ages.shape, self.count - 1))
+    def encode(
+        self, ages: Real[ArrayLike, "*batch"]
+    ) -> Bool[Array | np.ndarray, "*batch thresholds"]:
+        """Whether each age is above each rank but the last (Zhu et al., Eq. 1).
 
-    def decode(self, exceedance: Float[ArrayLike, "*batch thresholds"]) -> Float[Array, "*batch"]:
+        Here and in `decode`, NumPy input is answered by NumPy: exactly, and with no compilation.
+        """
+        ages = _as_array(ages)
+        return ages[..., None] > self.thresholds.reshape(*[1] * ages.ndim, -1)
+
+    def decode(
+        self, exceedance: Float[ArrayLike, "*batch thresholds"]
+    ) -> Float[Array | np.ndarray | np.floating, "*batch"]:
         """The first rank, plus a step for each threshold more likely passed than not (Eq. 2)."""
-        return self.first + self.step * jnp.sum(jnp.asarray(exceedance) > 0.5, axis=-1)
+        return self.first + self.step * (_as_array(exceedance) > 0.5).sum(axis=-1)
+
+
+def _as_array(values: ArrayLike) -> Array | np.ndarray:
+    return values if isinstance(values, np.ndarray) else jnp.asarray(values)

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from odr_jax.models import tiles
-from odr_jax.models.tiles import TILE
+from odr_jax.kernels import tiles
+from odr_jax.kernels.tiles import TILE
 
 KERNEL_SIZES = (3, 5)
+_CHUNK_PIXELS = 4096  # in one turn of the loop, so that the tiles stay in cache
 
 
 def transform(kernel: Float[Array, "k k c f"]) -> Float[Array, "points points c f"]:
@@ -30,13 +31,21 @@ def windows(
     return outputs.reshape(*products.shape[2:5], 2, 2, 2, 2, products.shape[5])
 
 
-def convolve(
-    maps: Float[Array, "n h w c"], weights: Float[Array, "points points c f"]
-) -> Float[Array, "2 2 n rows columns f"]:
-    """The convolution at each corner of the pool's windows, for when every value is kept."""
-    outputs = tiles.product(tiles.output_matrix(len(weights)), _products(maps, weights), axes=2)
-    corners = jnp.einsum("xjyindaf->ijndyaxf", outputs.reshape(2, 2, 2, 2, *outputs.shape[2:]))
-    return lax.collapse(lax.collapse(corners, 5, 7), 3, 5)
+def convolution(
+    maps: Float[Array, "n h w c"], kernel: Float[Array, "k k c f"]
+) -> Float[Array, "n h w f"]:
+    """A `SAME` convolution, for when no pool follows and every value is kept."""
+    _, height, width, _ = maps.shape
+    weights = transform(kernel)
+
+    def one_chunk(chunk: Array) -> Array:
+        products = _products(chunk, weights)
+        outputs = tiles.product(tiles.output_matrix(len(weights)), products, axes=2)
+        _, _, n, down, across, filters = outputs.shape
+        joined = jnp.einsum("xyndaf->ndyaxf", outputs)
+        return joined.reshape(n, TILE * down, TILE * across, filters)[:, :height, :width]
+
+    return tiles.in_chunks([one_chunk], maps, at_most=_CHUNK_PIXELS // (height * width))
 
 
 def _products(

@@ -10,8 +10,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from odr_jax.models import tiles
-from odr_jax.models.tiles import TILE
+from odr_jax.kernels import tiles
+from odr_jax.kernels.tiles import TILE
 
 MOST_CHANNELS = 4
 KERNEL_SIZES = range(3, 2 * tiles.MOST_TAPS, 2)

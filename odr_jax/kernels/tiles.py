@@ -4,7 +4,7 @@ A tile of outputs is Aᵀ[(G k) ⊙ (Bᵀ d)], for the kernel k and the inputs d
 evaluate polynomials at a few points, and B interpolates between them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 import jax
@@ -52,6 +52,16 @@ def combine(
         for row in matrix.round(12).astype(terms[0].dtype)
     ]
     return jnp.stack([reduce(lax.add, row) for row in scaled])
+
+
+def in_chunks(steps: Sequence[Callable[[Array], Array]], samples: Array, at_most: int) -> Array:
+    """Applies the steps, one after the other, to equal chunks of the samples."""
+    apply = partial(reduce, lambda maps, step: step(maps), steps)
+    n = len(samples)
+    size = max((size for size in range(1, min(n, at_most) + 1) if n % size == 0), default=1)
+    if size == n:
+        return apply(samples)
+    return lax.collapse(lax.map(apply, samples.reshape(n // size, size, *samples.shape[1:])), 0, 2)
 
 
 def embed(maps: Float[Array, "n h w c"], margin: int, height: int, width: int) -> Array:

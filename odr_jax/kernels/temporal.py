@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 _RUN = 8  # taps of a long kernel that meet the signal in one product
 
 
-def strided(
+def strided_convolution(
     signal: Float[Array, "n t c"], kernel: Float[Array, "size c f"], stride: int
 ) -> Float[Array, "n steps f"]:
     """A convolution without padding."""
@@ -20,7 +20,7 @@ def strided(
     return windows.reshape(len(signal), steps, -1) @ lax.collapse(kernel, 0, 2)
 
 
-def grouped(
+def grouped_convolution(
     signal: Float[Array, "n t c"], kernel: Float[Array, "c size group"]
 ) -> Float[Array, "n t c"]:
     """A long convolution within each group of channels, padded to keep the length.

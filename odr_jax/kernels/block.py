@@ -1,33 +1,77 @@
-"""One convolutional stage tuned for CPUs, for so few samples that its maps stay in cache.
+"""Stages of convolution, LeakyReLU and max-pool, on so few samples that the maps stay in cache.
 
-All that the backward pass keeps of the convolution's output is one byte for each pooled value, its
+All that the backward pass keeps of a convolution's output is one byte for each pooled value, its
 *route*: one of the four low bits marks the corner that won the pool, and the next bit a negative
 result.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import ModuleType
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import linen as nn
 from jax import lax
-from jaxtyping import Array, Float, Int8
+from jaxtyping import Array, Float, Int8, PyTree
 
-from odr_jax.models import patches, winograd
+from odr_jax.kernels import patches, winograd
+from odr_jax.kernels.tiles import in_chunks
 
+Stages = Sequence[tuple[Array, Array]]
+"""The kernel and the bias of each."""
 _Windows = Callable[[Array, Array], Float[Array, "n down across y 2 x 2 f"]]
+
+_GROUP = 6  # samples that pass through the whole block together
+_CHUNK_VALUES = 400_000  # of one convolution's output: about what a core's cache holds
 _NEGATIVE_BIT = 4
 
 
-def suits(kernel: Float[Array, "k k c f"]) -> bool:
-    """Whether there is a tuned form for a kernel of this shape."""
+def has_tuned_form(kernel: Float[Array, "k k c f"]) -> bool:
+    """Whether `conv_block` takes a kernel of this shape."""
     return _odd(len(kernel)) in _form(kernel.shape[2]).KERNEL_SIZES
 
 
-def transform(kernel: Float[Array, "k k c f"]) -> Float[Array, "..."]:
+def conv_block(
+    stages: Stages, maps: Float[Array, "n h w c"], slope: float, train: bool
+) -> Float[Array, "n rows columns f"]:
+    """The maps after each stage in turn. `train` tunes it for a backward pass to follow."""
+    dtype = maps.dtype
+    stages, maps = _varying_alike(jax.tree.map(_widened, (stages, maps)))
+    steps = [
+        partial(_stage, weights=_transform(kernel), bias=bias, slope=slope)
+        for kernel, bias in stages
+    ]
+
+    def run(maps: Array) -> Array:
+        # Two stages share a loop. A third has so few tiles that it wants more samples at a time.
+        for first in range(0, len(stages), 2):
+            values = math.prod(maps.shape[1:3]) * len(stages[first][1])
+            maps = in_chunks(steps[first : first + 2], maps, at_most=_CHUNK_VALUES // values)
+        return maps
+
+    # Groups spare memory for the maps between loops, which training has to keep anyway.
+    group = len(maps) if train or len(stages) <= 2 else _GROUP
+    return in_chunks([run], maps, at_most=group).astype(dtype)
+
+
+def _widened(array: Array) -> Array:
+    """In half precision, Winograd's rounding error would swamp the result."""
+    return array.astype(jnp.promote_types(array.dtype, jnp.float32))
+
+
+def _varying_alike(arrays: PyTree) -> PyTree:
+    """The same values, typed under `shard_map` as varying over the same devices.
+
+    A custom gradient must have its argument's type, and that of a replicated kernel varies with
+    the samples. Adding an empty sum lets JAX insert the cast, and the `psum` that transposes it.
+    """
+    nothing = sum(lax.stop_gradient(array)[:0].sum() for array in jax.tree.leaves(arrays))
+    return jax.tree.map(lambda array: array + nothing, arrays)
+
+
+def _transform(kernel: Float[Array, "k k c f"]) -> Float[Array, "..."]:
     """The part of the work that depends on the kernel alone."""
     extra = _odd(len(kernel)) - len(kernel)
     # Zeros around the kernel, placed as `SAME` pads, leave the convolution as it was.
@@ -35,13 +79,12 @@ def transform(kernel: Float[Array, "k k c f"]) -> Float[Array, "..."]:
     return _form(kernel.shape[2]).transform(jnp.pad(kernel, [*margins, (0, 0), (0, 0)]))
 
 
-def fast_stage(
+def _stage(
     maps: Float[Array, "n h w c"],
     weights: Float[Array, "..."],
     bias: Float[Array, " f"],
     slope: float,
 ) -> Float[Array, "n (h+1)//2 (w+1)//2 f"]:
-    """`plain_stage` up to rounding, from a transformed kernel. It has no forward derivatives."""
     pooled = _by_tile(_form(maps.shape[3]).windows, slope, maps, weights, bias)
     n, down, across, y, x, filters = pooled.shape
     pooled = pooled.swapaxes(2, 3).reshape(n, down * y, across * x, filters)
@@ -67,7 +110,7 @@ def _forward(
     pooled, routes = _pool(windows(maps, weights), *maps.shape[1:3])
     pooled += lax.broadcast_to_rank(bias, pooled.ndim)
     routes |= (pooled < 0).astype(jnp.int8) << _NEGATIVE_BIT
-    return nn.leaky_relu(pooled, slope), (maps, weights, routes)
+    return jax.nn.leaky_relu(pooled, slope), (maps, weights, routes)
 
 
 def _backward(
