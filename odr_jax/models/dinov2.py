@@ -3,11 +3,12 @@
 import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
+from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
 from odr_jax.constants import DROPOUT
 from odr_jax.errors import InputError
-from odr_jax.models.layers import as_colour, output_layers
+from odr_jax.models.layers import as_colour, dropout, output_layers
 from odr_jax.models.transformer import (
     FeedForward,
     SelfAttention,
@@ -61,15 +62,17 @@ class DINOv2Encoder(nn.Module):
                 f"Resize them, as with --config.data.image_size={nearest[0]},{nearest[1]}."
             )
         rows, columns = height // PATCH, width // PATCH
-        patches = images.reshape(n, rows, PATCH, columns, PATCH * 3).swapaxes(2, 3)
-        patches = patches.reshape(n, rows * columns, PATCH * PATCH * 3)
+        # Explicit sharding follows a reshape only if it splits or merges in one place.
+        bands = images.reshape(n, rows, PATCH, width, 3)
+        patches = bands.reshape(n, rows, PATCH, columns, PATCH, 3).swapaxes(2, 3)
+        patches = lax.collapse(lax.collapse(patches, 3), 1, 3)
         tokens = nn.Dense(self.width, name="patches")(patches)
 
         grid = self.param("positions", _EMBEDDING_INIT, (GRID, GRID, self.width))
         down, across = (_bicubic(GRID, side).astype(grid.dtype) for side in (rows, columns))
         positions = jnp.einsum("yi,xj,ijc->yxc", down, across, grid, precision="highest")
         first = self.param("class_token", _EMBEDDING_INIT, (self.width,))
-        first = jnp.broadcast_to(first, (n, 1, self.width))
+        first = first[None, None] + jnp.zeros_like(tokens[:, :1])  # sharded like the batch
         return jnp.concatenate([first, tokens + positions.reshape(1, -1, self.width)], axis=1)
 
 
@@ -101,7 +104,7 @@ class DINOv2(nn.Module):
         (tokens,) = DINOv2Encoder((self.depth,), self.width, name="encoder")(images)
         features = jnp.concatenate([tokens[:, 0], tokens[:, 1:].mean(axis=1)], axis=-1)
         self.sow("intermediates", "features", features)
-        features = nn.Dropout(self.dropout, deterministic=not train)(features)
+        features = dropout(features, self.dropout, train)
         return output_layers(
             _OUTPUT_GAIN * features, self.num_outputs, self.gender_head, nn.initializers.zeros
         )

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from odr_jax.constants import DROPOUT, FILTERS, HIDDEN, KERNEL_SIZES, LEAKY_SLOPE, SMALLEST_SIDE
 from odr_jax.errors import InputError
-from odr_jax.models.layers import ConvStage, conv_block, dense
+from odr_jax.models.layers import ConvStage, conv_block, dense, dropout
 
 HEAD_ROWS, BODY_ROWS, FEET_ROWS = 22, 48, 58
 
@@ -69,13 +69,13 @@ class GLCNN(nn.Module):
         for number, width in enumerate(self.hidden, start=1):
             features = dense(width, f"hidden{number}", self.fast)(features)
             features = nn.leaky_relu(features, self.slope)
-            features = nn.Dropout(self.dropout, deterministic=not train)(features)
+            features = dropout(features, self.dropout, train)
         self.sow("intermediates", "features", features)
 
         logits = dense(self.num_outputs, "age", self.fast)(features)
         if self.activate_outputs:
             logits = nn.leaky_relu(logits, self.slope)
-            logits = nn.Dropout(self.dropout, deterministic=not train)(logits)
+            logits = dropout(logits, self.dropout, train)
         if self.gender_head:
             logits = jnp.concatenate([logits, dense(1, "gender", self.fast)(features)], axis=1)
         return logits

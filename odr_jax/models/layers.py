@@ -27,6 +27,10 @@ _OUTPUT_INIT = nn.initializers.normal(0.01)
 def convolution(
     maps: Float[Array, "n h w c"], kernel: Float[Array, "k k c f"]
 ) -> Float[Array, "n h w f"]:
+    mesh = jax.typeof(maps).sharding.mesh
+    if mesh.explicit_axes and jax.typeof(kernel).sharding.mesh.empty:
+        # Weights fresh from a file are on no mesh, so JAX would not know where their gradient goes.
+        kernel = jax.sharding.reshard(kernel, jax.NamedSharding(mesh, jax.P()))
     layout = ("NHWC", "HWIO", "NHWC")
     return lax.conv_general_dilated(maps, kernel, (1, 1), "SAME", dimension_numbers=layout)
 
@@ -93,6 +97,11 @@ def _tuned_on_a_cpu(params: kernels.Stages, maps: Array, slope: float, train: bo
 def dense(width: int, name: str, fast: bool) -> nn.Dense:
     product = kernels.dot_general if fast else None
     return nn.Dense(width, kernel_init=_KERNEL_INIT, dot_general=product, name=name)
+
+
+def dropout(units: Float[Array, "n units"], rate: float, train: bool) -> Float[Array, "n units"]:
+    # Flax draws a mask that is not sharded, and cannot select with it from units that are.
+    return units * nn.Dropout(rate, deterministic=not train)(jnp.ones(units.shape, units.dtype))
 
 
 def as_colour(images: Float[ArrayLike, "..."]) -> Float[Array, "n h w 3"]:

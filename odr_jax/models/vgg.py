@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from odr_jax import kernels
 from odr_jax.errors import InputError
-from odr_jax.models.layers import as_colour, convolution, output_layers
+from odr_jax.models.layers import as_colour, convolution, dropout, output_layers
 from odr_jax.pretrained import Params, Tensors
 
 CONVOLUTIONS = (2, 2, 3, 3, 3)
@@ -67,7 +67,7 @@ class VGG16(nn.Module):
         features = lax.collapse(jnp.einsum("yi,xj,nijc->ncyx", down, across, maps), 1)
         for name in ("hidden1", "hidden2"):
             features = nn.relu(nn.Dense(self.width, kernel_init=_KERNEL_INIT, name=name)(features))
-            features = nn.Dropout(self.dropout, deterministic=not train)(features)
+            features = dropout(features, self.dropout, train)
         self.sow("intermediates", "features", features)
         return output_layers(features, self.num_outputs, self.gender_head)
 
@@ -99,8 +99,9 @@ def _pool(maps: Float[Array, "n h w c"]) -> Float[Array, "n h//2 w//2 c"]:
     """As a reshape, since the gradient of `nn.max_pool` takes a CPU five times as long."""
     n, height, width, channels = maps.shape
     rows, columns = height // 2, width // 2
-    windows = maps[:, : 2 * rows, : 2 * columns].reshape(n, rows, 2, columns, 2, channels)
-    return windows.max(axis=(2, 4))
+    # Explicit sharding follows a reshape only if it splits one axis.
+    pairs = maps[:, : 2 * rows, : 2 * columns].reshape(n, rows, 2, 2 * columns, channels)
+    return pairs.reshape(n, rows, 2, columns, 2, channels).max(axis=(2, 4))
 
 
 def _averaging(side: int) -> Float[np.ndarray, "pooled side"]:
