@@ -6,6 +6,8 @@ from pathlib import Path
 from odr_jax.cli.options import path
 from odr_jax.errors import InputError
 
+_ROW = "{:<24}{:>8}{:>9}{:>9}{:>16}{:>10}"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, letter in [("first", "A"), ("second", "B")]:
@@ -15,23 +17,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from odr_jax.evaluation.answers import read_answers
     from odr_jax.evaluation.comparison import compare
+    from odr_jax.evaluation.predictions_csv import read_predictions
 
-    first, second = (read_answers(_answers_file(side)) for side in (options.first, options.second))
-    comparisons = list(compare(first, second))
+    sides = [read_predictions(_answers_file(side)) for side in (options.first, options.second)]
+    comparisons = list(compare(*sides))
     print(f"A: {options.first}\nB: {options.second}")
     for comparison in comparisons:
-        print(f"\n{comparison.modality:<24}{'samples':>8}{'A':>9}{'B':>9}{'P(A is better)':>16}")
+        print()
+        print(_ROW.format(comparison.modality, "samples", "A", "B", "P(A is better)", "subjects"))
         for row in comparison.figures:
             better = "" if row.first_better is None else f"{row.first_better:.3f}"
-            print(f"{row.name:<24}{row.count:>8,}{row.first:>9.3f}{row.second:>9.3f}{better:>16}")
+            means = f"{row.first:.3f}", f"{row.second:.3f}"
+            print(_ROW.format(row.name, f"{row.samples:,}", *means, better, f"{row.subjects:,}"))
         for note in comparison.notes:
             print(note)
 
 
 def _answers_file(place: Path) -> Path:
-    from odr_jax.experiments.run_folder import PREDICTIONS
+    from odr_jax.evaluation.report_data import PREDICTIONS
 
     file = place / PREDICTIONS if place.is_dir() else place
     if not file.is_file():

@@ -1,1 +1,1 @@
-"""Protocols, predictions, metrics and the report, for any method."""
+"""Predictions, their metrics and comparison, and the report, for any method."""

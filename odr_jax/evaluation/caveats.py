@@ -6,6 +6,15 @@ from typing import Any
 _COUNTED = {
     "seen_in_training": "Samples that trained or selected the model, and so flatter it",
     "subject_seen_in_training": "Samples whose subject has a name from the training data",
+    "validation_seen_in_training": (
+        "Validation samples that the earlier run had seen, which flatter the choice of epoch and "
+        "narrow the ranges"
+    ),
+    "validation_subject_seen_in_training": (
+        "Validation samples whose subject has a name from the earlier run's data, which may "
+        "flatter the choice of epoch and narrow the ranges"
+    ),
+    "unanswered": "Samples that got no answer and are not scored (predictions.csv says why)",
     "faces_not_found": "Photos used whole, because no face was found in them",
     "linked_subjects": "Subjects counted as one with another, because they share a file",
 }
@@ -24,16 +33,22 @@ def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
             f"The folds divide samples, not people: {seen:.1%} of the test subjects were also seen "
             "in training. Expect larger errors on new people."
         )
+    if metrics.get("own_split_used"):
+        yield (
+            "The data marks a test part, which was held out in place of cross-validation. To "
+            "cross-validate on all the rows, set --config.protocol.own_split=false."
+        )
+    if marked := metrics.get("marked_test_trained_on"):
+        yield (
+            f"Cross-validation ignores the data's own split, so the saved model has seen {marked:,} "
+            "rows that are marked as test. To hold them out, set --config.protocol.own_split=true."
+        )
     if nystroem := metrics.get("nystroem"):
         yield (
             f"The RBF kernel is approximated, by {nystroem['landmarks']:,} Nyström landmarks on "
             f"{nystroem['components']:,} principal components."
         )
-    if (calibrated := metrics.get("calibrated_count")) and calibrated < metrics["count"]:
-        yield (
-            f"Only {calibrated:,} samples have a range: a fold or a modality had too few people "
-            "to calibrate on."
-        )
+    yield from _missing_ranges(metrics)
     if metrics.get("seen_in_training", 0) is None:
         yield "Without the run's split.csv, it is unknown whether the model saw these samples."
     decomposed, parts = metrics.get("parafac2", {}).get("samples"), metrics.get("parts", {})
@@ -41,3 +56,22 @@ def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
         yield f"The decomposition used only the {decomposed:,} samples that have every modality."
     yield from (f"{what}: {metrics[key]:,}." for key, what in _COUNTED.items() if metrics.get(key))
     yield from (f"Rows left out ({why}): {count:,}." for why, count in metrics["left_out"].items())
+
+
+def _missing_ranges(metrics: Mapping[str, Any]) -> Iterator[str]:
+    ranged, too_wide = metrics.get("calibrated_count", 0), metrics.get("no_range_count", 0)
+    if too_wide and not ranged:
+        yield (
+            "No sample has a range: to keep its promise, each would have to span all the ages that "
+            "the model learnt. Calibrate on more people, or lower range.coverage."
+        )
+    elif too_wide:
+        yield (
+            "Samples without a range, because it would span all the ages that the model learnt: "
+            f"{too_wide:,}. Coverage and width are those of the {ranged:,} that have one."
+        )
+    if (calibrated := ranged + too_wide) and calibrated < metrics["count"]:
+        yield (
+            f"Only {calibrated:,} samples {'are calibrated' if too_wide else 'have a range'}: a "
+            "fold or a modality had too few people to calibrate on."
+        )

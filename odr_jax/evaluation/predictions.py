@@ -126,8 +126,8 @@ class Predictions:
         """Answers that have no interval yet get the one that their age falls in."""
         if cuts is None or self.interval_index is not None:
             return self
-        index = np.where(np.isnan(self.age), NO_INTERVAL, np.digitize(self.age, cuts))
         by_row = np.tile(np.array(cuts, float), (len(self), 1))
+        index = interval_of(self.age, by_row)
         return dataclasses.replace(self, interval_index=index, interval_cuts=by_row)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -163,6 +163,14 @@ class Predictions:
         if unanswered := np.sum(~self.answered):
             facts.append(f"{unanswered:,} with a problem")
         return f"<Predictions: {', '.join(facts)}>"
+
+
+def interval_of(
+    ages: Float[np.ndarray, " n"], cuts: Float[np.ndarray, "n cuts"]
+) -> Integer[np.ndarray, " n"]:
+    """The index of each age among its own row's intervals."""
+    unknown = np.isnan(ages) | np.isnan(cuts).any(axis=1)
+    return np.where(unknown, NO_INTERVAL, np.sum(ages[:, None] >= cuts, axis=1))
 
 
 def interval_name(cuts: Any, index: int | np.integer) -> str:

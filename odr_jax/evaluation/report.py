@@ -11,32 +11,30 @@ import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 
-from odr_jax.inputs.images import open_image
-from odr_jax.evaluation import figures
+from odr_jax import figures
 from odr_jax.evaluation.caveats import caveats
-from odr_jax.evaluation.embedding import FEWEST_SAMPLES
-from odr_jax.evaluation.findings import Findings
+from odr_jax.evaluation.report_data import FEWEST_EMBEDDED, ReportData
+from odr_jax.figures.canvas import Unavailable
+from odr_jax.inputs.images import open_image
 
 # Text stays text, which is quicker and smaller than outlines, and the same figure the same bytes.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "odr-jax"}
 
 
-def render(
-    title: str, findings: Findings, settings: Mapping[str, Any], faces_withheld: bool
-) -> str:
+def render(title: str, data: ReportData, settings: Mapping[str, Any], faces_withheld: bool) -> str:
     """The page. Every value is escaped, so users' text stays text."""
-    embedding = findings.embedding
+    embedding = data.embedding
     return _template().render(
         title=title,
-        findings=findings,
-        metrics=findings.metrics,
+        data=data,
+        metrics=data.metrics,
         settings=settings,
         faces_withheld=faces_withheld,
-        caveats=caveats(findings.metrics),
+        caveats=caveats(data.metrics),
         figures=figures,
-        draw=functools.partial(_draw, findings),
+        draw=functools.partial(_draw, data),
         embedded=0 if embedding is None else np.isfinite(embedding[:, 0]).sum(),
-        fewest_embedded=FEWEST_SAMPLES,
+        fewest_embedded=FEWEST_EMBEDDED,
     )
 
 
@@ -78,12 +76,12 @@ def _leaves(tree: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
         yield ": ".join(path), tree
 
 
-def _draw(findings: Findings, function: Callable[..., Figure], *options: str) -> str | None:
+def _draw(data: ReportData, function: Callable[..., Figure], *options: str) -> str | None:
     svg = io.BytesIO()
     with matplotlib.style.context(_SVG, after_reset=True):  # not a notebook's own style
         try:
-            figure = function(findings, *options)
-        except figures.Unavailable:
+            figure = function(data, *options)
+        except Unavailable:
             return None
         figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None})
     return _data_url("image/svg+xml", svg)

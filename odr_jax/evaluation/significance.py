@@ -1,15 +1,16 @@
-"""Whether one set of answers is better than another, on the same samples."""
+"""How much of a figure may be chance. One person's errors are alike, so the unit is the subject."""
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Real, Shaped
+from jaxtyping import Float, Real, Shaped
 from scipy.special import betainc
 
-from odr_jax.evaluation.bootstrap import PERCENTILES, resampled_means
-
+FEWEST_SUBJECTS = 5
+PERCENTILES = (2.5, 97.5)
 _PRIOR = 0.5  # Jeffreys'
 _RESAMPLES = 10_000
+_DRAWS_AT_ONCE = 2**16
 
 
 class Difference(NamedTuple):
@@ -26,10 +27,27 @@ def probability_better(first: Shaped[np.ndarray, " n"], second: Shaped[np.ndarra
 
     Each array says which samples a system got right, or what share of its answers to each were.
     Only disagreements count: the chance that one of them favours the first has a beta posterior.
+    This is the paper's test, which takes the samples to be independent.
+    """
+    return probability_better_by_subject(first, second, np.arange(len(first)))
+
+
+def probability_better_by_subject(
+    first: Shaped[np.ndarray, " n"],
+    second: Shaped[np.ndarray, " n"],
+    subjects: Shaped[np.ndarray, " n"],
+) -> float:
+    """The same test, on as many independent disagreements as the subjects are worth.
+
+    The counts are divided by the design effect: the variance of the lead when it is summed by
+    subject, over its variance if the samples were independent. So a person whose samples all
+    favour one side counts once, and with one sample each nothing changes.
     """
     first, second = first.astype(float), second.astype(float)
     wins, losses = np.sum(first * (1 - second)), np.sum(second * (1 - first))
-    return float(betainc(losses + _PRIOR, wins + _PRIOR, 0.5))
+    leads = np.bincount(np.unique(subjects, return_inverse=True)[1], first - second)
+    design_effect = max(1.0, np.sum(leads**2) / (wins + losses)) if wins + losses else 1.0
+    return float(betainc(losses / design_effect + _PRIOR, wins / design_effect + _PRIOR, 0.5))
 
 
 def bootstrap_difference(
@@ -43,3 +61,22 @@ def bootstrap_difference(
     low, high = np.percentile(means, PERCENTILES).tolist()
     first_better = np.mean(means < 0) + np.mean(means == 0) / 2
     return Difference(float(differences.mean()), low, high, float(first_better))
+
+
+def resampled_means(
+    values: Real[np.ndarray, "figures n"], subjects: Shaped[np.ndarray, " n"], resamples: int
+) -> Float[np.ndarray, "figures resamples"]:
+    """Each row's mean in each resample. NaN values are left out, and a mean of none is NaN."""
+    names, person = np.unique(subjects, return_inverse=True)
+    people, random = len(names), np.random.default_rng(0)
+    rows = [*np.nan_to_num(values), *~np.isnan(values)]
+    by_person = np.stack([np.bincount(person, row) for row in rows])
+    totals, block = [], max(1, _DRAWS_AT_ONCE // people)
+    for start in range(0, resamples, block):
+        drawn = random.integers(people, size=(min(block, resamples - start), people))
+        places = drawn + people * np.arange(len(drawn))[:, None]
+        times_drawn = np.bincount(places.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        # Not `@`: BLAS's threads cost far more than they save on products this thin.
+        totals.append(np.einsum("fp,rp->fr", by_person, times_drawn.astype(float)))
+    sums, counts = np.split(np.hstack(totals), 2)
+    return sums / np.where(counts > 0, counts, np.nan)

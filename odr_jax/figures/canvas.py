@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from odr_jax.data.samples import FEMALE, MALE
+from odr_jax.constants import FEMALE, MALE
 from odr_jax.errors import InputError
-from odr_jax.evaluation.findings import Findings
-from odr_jax.evaluation.population import UNKNOWN
+from odr_jax.evaluation.metrics import UNKNOWN
+from odr_jax.evaluation.report_data import REPORT, ReportData
 
 MODEL, PALE, BASELINE, INK = "#1f6fb2", "#b9d3ea", "#8a8f98", "#1d232a"
 GENDERS = {FEMALE: "#e08214", MALE: "#5e3c99", UNKNOWN: BASELINE}
@@ -24,6 +24,12 @@ _SIZE, _PLOT = (4.6, 3.3), (0.155, 0.155, 0.815, 0.745)
 class Unavailable(InputError):
     """A run does not have what a figure shows."""
 
+    def __str__(self) -> str:
+        return (
+            f"{super().__str__()} If the run should have this figure, write its results again: "
+            f"delete its {REPORT}, and repeat its command."
+        )
+
 
 class Chart(Figure):
     """A figure that a notebook shows as it is, without pyplot."""
@@ -34,8 +40,8 @@ class Chart(Figure):
         return png.getvalue(), {"width": round(100 * self.get_figwidth())}
 
 
-def chart(findings: Findings, x_label: str, y_label: str) -> tuple[Figure, Axes]:
-    figure = blank(findings, _SIZE)
+def chart(data: ReportData, x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    figure = blank(data, _SIZE)
     axes = figure.add_axes(_PLOT, xlabel=x_label, ylabel=y_label, axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["bottom", "left"]].set_color(BASELINE)
@@ -47,17 +53,18 @@ def chart(findings: Findings, x_label: str, y_label: str) -> tuple[Figure, Axes]
     return figure, axes
 
 
-def blank(findings: Findings, size: tuple[float, float]) -> Figure:
+def blank(data: ReportData, size: tuple[float, float]) -> Figure:
     """The mark of simulated data is in the figure, so that it goes wherever a copy does."""
     figure = Chart(figsize=size)
-    if findings.metrics["simulated"]:
+    if data.metrics["simulated"]:
         figure.text(0.995, 0.01, "simulated", ha="right", va="bottom", size=7.5, color=BASELINE)
     return figure
 
 
-def legend(axes: Axes) -> None:
+def legend(axes: Axes, *others: Any) -> None:
     """In a row above the plot, where it can hide nothing."""
     axes.legend(
+        handles=[*axes.get_legend_handles_labels()[0], *others],
         loc="lower left",
         bbox_to_anchor=(0, 1.01),
         ncols=4,
@@ -92,13 +99,7 @@ def name_groups(axes: Axes, places: Sequence[float], names: Sequence[str]) -> No
     axes.xaxis.grid(False)
 
 
-def require_recent(findings: Findings) -> None:
-    """For the figures that are drawn from what the first release did not record."""
-    cure = "Delete its report.html, and run its command again."
-    required(findings.metrics, "age_histogram", f"This run is from an earlier release. {cure}")
-
-
-def required(metrics: Mapping[str, Any], key: str, why_not: str) -> Any:
+def required(metrics: Mapping[str, Any], key: str, why_not: str = "") -> Any:
     if key not in metrics:
-        raise Unavailable(why_not)
+        raise Unavailable(why_not or f"This run's metrics have no {key}.")
     return metrics[key]

@@ -5,27 +5,28 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from odr_jax.errors import InputError, suggest
-from odr_jax.evaluation.embedding import FEWEST_SAMPLES
-from odr_jax.evaluation.figures import canvas
-from odr_jax.evaluation.figures.canvas import GENDERS, MODEL, PALE, Unavailable
-from odr_jax.evaluation.findings import Findings
-from odr_jax.evaluation.population import UNKNOWN
+from odr_jax.evaluation.metrics import UNKNOWN
+from odr_jax.evaluation.report_data import FEWEST_EMBEDDED, ReportData, Run
+from odr_jax.figures import canvas
+from odr_jax.figures.canvas import GENDERS, MODEL, PALE, Unavailable
 
 _CURVES = {"loss": "Training loss", "validation_mae": "Validation MAE (years)"}
 _COLOURS = ("age", "gender")
 _MOST_MARKED_EPOCHS = 40
 
 
-def learning_curve(findings: Findings, quantity: str) -> Figure:
+def learning_curve(run: Run, quantity: str = "validation_mae") -> Figure:
+    """A network's "validation_mae" or "loss" by epoch, with a line for each fold."""
+    data = ReportData.of(run)
     if quantity not in _CURVES:
         raise InputError(f'There is no curve of "{quantity}". {suggest(quantity, _CURVES)}')
     *folds, final = (
         [(epoch["epoch"], epoch[quantity]) for epoch in fit.get("history", []) if quantity in epoch]
-        for fit in (*findings.metrics.get("folds", []), findings.metrics)
+        for fit in (*data.metrics.get("folds", []), data.metrics)
     )
     if not final and not any(folds):
         raise Unavailable(f"This run recorded no {quantity} by epoch. Only a network's does.")
-    figure, axes = canvas.chart(findings, "Epoch", _CURVES[quantity])
+    figure, axes = canvas.chart(data, "Epoch", _CURVES[quantity])
     marked = max(map(len, [final, *folds])) <= _MOST_MARKED_EPOCHS
     form = "o-" if marked else "-"
     if any(folds):
@@ -39,12 +40,13 @@ def learning_curve(findings: Findings, quantity: str) -> Figure:
     return figure
 
 
-def out_of_order(findings: Findings) -> Figure:
-    canvas.require_recent(findings)
+def out_of_order(run: Run) -> Figure:
+    """How many of a sample's "older than?" probabilities exceed the one before."""
+    data = ReportData.of(run)
     counts = canvas.required(
-        findings.metrics, "rises", "This model has no ordinal outputs. Those of the ODL are."
+        data.metrics, "rises", "This run recorded no ordinal outputs. Those of the ODL are."
     )
-    figure, axes = canvas.chart(findings, "Outputs out of order in a sample", "Samples")
+    figure, axes = canvas.chart(data, "Outputs out of order in a sample", "Samples")
     shares = np.array(counts) / sum(counts)
     axes.stairs(shares, np.arange(len(counts) + 1) - 0.5, fill=True, color=MODEL, linewidth=0)
     axes.set_xlim(-0.8, max(len(counts), 5))
@@ -53,24 +55,25 @@ def out_of_order(findings: Findings) -> Figure:
     return figure
 
 
-def features(findings: Findings, colour: str) -> Figure:
+def features(run: Run, colour: str = "age") -> Figure:
+    """A t-SNE of the test samples' features, coloured by "age" or "gender"."""
+    data = ReportData.of(run)
     if colour not in _COLOURS:
         raise InputError(f'Dots cannot be coloured by "{colour}". {suggest(colour, _COLOURS)}')
-    canvas.require_recent(findings)
-    if findings.embedding is None:
+    if data.embedding is None:
         raise Unavailable(
-            f"This run has no t-SNE. That needs {FEWEST_SAMPLES} test samples, and a model that "
+            f"This run has no t-SNE. That needs {FEWEST_EMBEDDED} test samples, and a model that "
             "shows its features."
         )
-    drawn = ~np.isnan(findings.embedding[:, 0])
-    (x, y), genders = findings.embedding[drawn].T, findings.genders[drawn]
+    drawn = ~np.isnan(data.embedding[:, 0])
+    (x, y), genders = data.embedding[drawn].T, data.tested.genders[drawn]
     if colour == "gender" and (genders == "").all():
         raise Unavailable("These samples have no gender labels.")
-    figure, axes = canvas.chart(findings, "", "")
+    figure, axes = canvas.chart(data, "", "")
     axes.set_axis_off()
     axes.set_position((0.03, 0.05, 0.82, 0.85))
     if colour == "age":
-        dots = axes.scatter(x, y, s=18, c=findings.ages[drawn], cmap="viridis", linewidths=0)
+        dots = axes.scatter(x, y, s=18, c=data.tested.ages[drawn], cmap="viridis", linewidths=0)
         bar = figure.add_axes((0.86, 0.2, 0.025, 0.6))
         figure.colorbar(dots, bar, label="True age (years)").outline.set_visible(False)
         bar.tick_params(labelsize=9, length=0)
@@ -84,21 +87,22 @@ def features(findings: Findings, colour: str) -> Figure:
     return figure
 
 
-def examples(findings: Findings) -> Figure:
-    canvas.require_recent(findings)
-    if not findings.pictures:
+def examples(run: Run) -> Figure:
+    """The pictures with the smallest and the largest errors."""
+    data = ReportData.of(run)
+    if not data.pictures:
         raise Unavailable("This run kept no pictures. For faces, set report.faces to true.")
-    lines = findings.examples()
+    lines = data.examples()
     count = len(lines["best"])
-    figure = canvas.blank(findings, (0.8 + 1.15 * count, 3.8))
+    figure = canvas.blank(data, (0.8 + 1.15 * count, 3.8))
     figure.set_layout_engine("constrained", rect=(0, 0.03, 1, 0.97))
     grid = figure.subplots(len(lines), count, squeeze=False)
     for panels, (name, rows) in zip(grid, lines.items(), strict=True):
         for axes, row in zip(panels, rows, strict=True):
-            if row in findings.pictures:
-                axes.imshow(findings.pictures[row], cmap="gray", vmin=0, vmax=255)
+            if row in data.pictures:
+                axes.imshow(data.pictures[row], cmap="gray", vmin=0, vmax=255)
             axes.set(xticks=[], yticks=[], frame_on=False)
-            said = round(findings.predicted[row], 1)
-            axes.set_xlabel(f"{findings.ages[row]:g}, said {said:g}", size=9)
+            said = round(data.predictions.age[row], 1)
+            axes.set_xlabel(f"{data.tested.ages[row]:g}, said {said:g}", size=9)
         panels[0].set_ylabel(name.title())
     return figure

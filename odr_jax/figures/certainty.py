@@ -4,21 +4,24 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from odr_jax.evaluation.figures import canvas
-from odr_jax.evaluation.figures.canvas import BASELINE, GENDERS, MODEL
-from odr_jax.evaluation.findings import Findings
+from odr_jax.evaluation.report_data import ReportData, Run
+from odr_jax.figures import canvas
+from odr_jax.figures.canvas import BASELINE, GENDERS, MODEL, PALE
 
 _COVERAGE = "interval_coverage"
 _UNCALIBRATED = (
     "This model is not calibrated. Train an ordinal network or the ridge, with enough people in "
     "the validation part."
 )
+_TOO_WIDE = "No sample has a range: each would span all the ages that the model learnt."
 
 
-def coverage(findings: Findings) -> Figure:
-    metrics = findings.metrics
-    canvas.required(metrics, _COVERAGE, _UNCALIBRATED)
-    figure, axes = canvas.chart(findings, "True age, and gender", "Ages inside their range")
+def coverage(run: Run) -> Figure:
+    """How often the range holds the true age, and how wide it is, by decade and gender."""
+    data = ReportData.of(run)
+    metrics = data.metrics
+    canvas.required(metrics, _COVERAGE, _TOO_WIDE if "no_range_count" in metrics else _UNCALIBRATED)
+    figure, axes = canvas.chart(data, "True age, and gender", "Ages inside their range")
     groups = metrics["by_age"] | metrics["by_gender"]
     groups = {name: group for name, group in groups.items() if _COVERAGE in group}
     places = np.cumsum([1.7 if name in GENDERS else 1 for name in groups]).tolist()
@@ -30,14 +33,25 @@ def coverage(findings: Findings) -> Figure:
     canvas.name_groups(axes, places, list(groups))
     axes.set_ylim(np.clip(axes.get_ylim()[0], 0, 0.7), 1)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    canvas.legend(axes)
+
+    # A range wide enough covers anything, so coverage is never shown alone.
+    axes.set_position((0.155, 0.155, 0.725, 0.745))
+    behind, widths = axes.twinx(), [group["interval_width"] for group in groups.values()]
+    bars = behind.bar(places, widths, color=PALE, alpha=0.7, label="Width")
+    behind.set(ylabel="Mean width (years)", ylim=(0, 1.5 * max(*widths, 1)), frame_on=False)
+    behind.tick_params(color=BASELINE, labelsize=9)
+    axes.set(zorder=1, facecolor="none")
+    axes.grid(False)
+    canvas.legend(axes, bars)
     return figure
 
 
-def calibration(findings: Findings) -> Figure:
-    threshold = findings.metrics.get("threshold", {})
+def calibration(run: Run) -> Figure:
+    """The probability of having reached `report.threshold`, against the share who have."""
+    data = ReportData.of(run)
+    threshold = data.metrics.get("threshold", {})
     bins, years = canvas.required(threshold, "calibration", _UNCALIBRATED), threshold["years"]
-    figure, axes = canvas.chart(findings, f"Probability of being {years} or over", "Share who are")
+    figure, axes = canvas.chart(data, f"Probability of being {years} or over", "Share who are")
     said, observed, counts = (
         np.array([row[key] for row in bins]) for key in ("probability", "observed", "count")
     )

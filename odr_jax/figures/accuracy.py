@@ -4,19 +4,21 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from odr_jax.data.samples import FEMALE, MALE
-from odr_jax.evaluation.figures import canvas
-from odr_jax.evaluation.figures.canvas import BASELINE, GENDERS, MODEL, PALE
-from odr_jax.evaluation.findings import Findings
-from odr_jax.evaluation.metrics import cumulative_scores, decades
+from odr_jax.constants import FEMALE, MALE
+from odr_jax.evaluation.metrics import decades
+from odr_jax.evaluation.report_data import ReportData, Run
+from odr_jax.figures import canvas
+from odr_jax.figures.canvas import BASELINE, GENDERS, MODEL, PALE
 
 _MOST_VECTOR_DOTS = 1500
 _MOST_LABELLED_INTERVALS = 12
 
 
-def predicted_against_true(findings: Findings) -> Figure:
-    figure, axes = canvas.chart(findings, "True age (years)", "Predicted age (years)")
-    ages, predicted = findings.ages, findings.predicted
+def predicted_against_true(run: Run) -> Figure:
+    """A dot for each test sample. Exact answers lie on the diagonal."""
+    data = ReportData.of(run)
+    figure, axes = canvas.chart(data, "True age (years)", "Predicted age (years)")
+    ages, predicted = data.tested.ages, data.predictions.age
     ends = np.array([min(ages.min(), predicted.min()), max(ages.max(), predicted.max())])
     axes.fill_between(ends, ends - 5, ends + 5, color="#eceff2", lw=0, label="Within 5 years")
     axes.plot(ends, ends, color=BASELINE, linewidth=1, label="Exact")
@@ -27,39 +29,44 @@ def predicted_against_true(findings: Findings) -> Figure:
     return figure
 
 
-def cumulative_score(findings: Findings) -> Figure:
-    figure, axes = canvas.chart(findings, "Error allowed (years)", "Samples within it")
-    scores = cumulative_scores(findings.errors)
+def cumulative_score(run: Run) -> Figure:
+    """CS(k), the share of samples within k years, beside the baseline's."""
+    data = ReportData.of(run)
+    baseline = canvas.required(data.metrics, "baseline_cumulative_score")
+    figure, axes = canvas.chart(data, "Error allowed (years)", "Samples within it")
+    scores = data.metrics["cumulative_score"]
     axes.plot(scores, color=MODEL, linewidth=2, label="Model", clip_on=False)
-    if baseline := findings.metrics.get("baseline_cumulative_score"):
-        axes.plot(baseline, "--", color=BASELINE, label="Training median")
+    axes.plot(baseline, "--", color=BASELINE, label="Training median")
     axes.set(xlim=(0, len(scores) - 1), ylim=(0, 1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     canvas.legend(axes)
     return figure
 
 
-def error_by_age(findings: Findings) -> Figure:
-    figure, axes = canvas.chart(findings, "True age", "Mean absolute error (years)")
-    groups = findings.metrics["by_age"]
+def error_by_age(run: Run) -> Figure:
+    """The MAE in each decade with its 95% interval, and that of each gender."""
+    data = ReportData.of(run)
+    figure, axes = canvas.chart(data, "True age", "Mean absolute error (years)")
+    groups = data.metrics["by_age"]
     places = np.arange(len(groups))
     axes.bar(places, [group["mae"] for group in groups.values()], color=PALE, label="Everyone")
     canvas.whiskers(axes, places.tolist(), list(groups.values()), "mae", MODEL)
-    place = np.unique(decades(findings.ages), return_inverse=True)[1]
+    place = np.unique(decades(data.tested.ages), return_inverse=True)[1]
     for gender, shift, marker in [(FEMALE, -0.22, "o"), (MALE, 0.22, "s")]:
-        if (rows := findings.genders == gender).any():
+        if (rows := data.tested.genders == gender).any():
             shown = np.unique(place[rows])
-            means = [findings.errors[rows & (place == at)].mean() for at in shown]
+            means = [data.errors[rows & (place == at)].mean() for at in shown]
             axes.plot(shown + shift, means, marker, c=GENDERS[gender], ms=4, label=gender.title())
     canvas.name_groups(axes, places.tolist(), list(groups))
     canvas.legend(axes)
     return figure
 
 
-def age_histogram(findings: Findings) -> Figure:
-    canvas.require_recent(findings)
-    histogram = findings.metrics["age_histogram"]
-    figure, axes = canvas.chart(findings, "Age (years)", "Samples")
+def age_histogram(run: Run) -> Figure:
+    """The ages and genders of the whole dataset."""
+    data = ReportData.of(run)
+    histogram = canvas.required(data.metrics, "age_histogram")
+    figure, axes = canvas.chart(data, "Age (years)", "Samples")
     counts, youngest = np.array(list(histogram["counts"].values())), histogram["youngest"]
     step = 1 if counts.sum() >= 20 * counts.shape[1] or counts.shape[1] <= 20 else 5
     bins = (youngest + np.arange(counts.shape[1])) // step
@@ -75,11 +82,13 @@ def age_histogram(findings: Findings) -> Figure:
     return figure
 
 
-def confusion(findings: Findings) -> Figure:
+def confusion(run: Run) -> Figure:
+    """Counts by true and predicted age interval, shaded by their share of the true one."""
+    data = ReportData.of(run)
     table = canvas.required(
-        findings.metrics, "confusion", "This run has no age intervals. Set data.age_intervals."
+        data.metrics, "confusion", "This run has no age intervals. Set data.age_intervals."
     )
-    figure, axes = canvas.chart(findings, "Predicted interval, from", "True interval, from")
+    figure, axes = canvas.chart(data, "Predicted interval, from", "True interval, from")
     counts = np.array(table["counts"])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     edges = np.arange(len(counts) + 1) - 0.5
