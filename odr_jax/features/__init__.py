@@ -3,14 +3,15 @@
 Names are imported on first use, since GEIs and faces need no JAX.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from odr_jax import lazy
 
 if TYPE_CHECKING:
-    from odr_jax.features.bio_inspired import BIF_SHAPE, bif
+    from odr_jax.features.bif_features import BIF_SHAPE, bif
+    from odr_jax.features.cortical_features import cortical
     from odr_jax.features.faces import Eyes, align, detect
     from odr_jax.features.gait_energy import gei
-    from odr_jax.features.modulations import cortical
     from odr_jax.features.waveforms import mix_noise, resample
 
 __all__ = [
@@ -25,19 +26,14 @@ __all__ = [
     "resample",
 ]
 
-_MODULES = {
-    **dict.fromkeys(["BIF_SHAPE", "bif"], "bio_inspired"),
-    **dict.fromkeys(["Eyes", "align", "detect"], "faces"),
-    "gei": "gait_energy",
-    "cortical": "modulations",
-    **dict.fromkeys(["mix_noise", "resample"], "waveforms"),
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# No module may have the name of an export: importing it would put it in the function's place.
+__getattr__ = lazy.exports(
+    __name__,
+    dict.fromkeys(["BIF_SHAPE", "bif"], "bif_features")
+    | dict.fromkeys(["Eyes", "align", "detect"], "faces")
+    | dict.fromkeys(["mix_noise", "resample"], "waveforms")
+    | {"cortical": "cortical_features", "gei": "gait_energy"},
+)
 
 
 def __dir__() -> list[str]:

@@ -7,8 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float32
 
-from odr_jax.features.blocks import overlapping_blocks
-
 SAMPLE_RATE = 22_050  # Hz
 HOP = 128  # samples from one frame to the next
 PER_OCTAVE = 16
@@ -29,6 +27,19 @@ def power_spectrogram(wave: Float32[np.ndarray, " t"]) -> Float32[np.ndarray, "f
     """
     blocks = [_block_power(block) for block in overlapping_blocks(wave, _BLOCK * HOP, _SPAN)]
     return np.concatenate(blocks)[: math.ceil((len(wave) + _SPAN) / HOP)]
+
+
+def overlapping_blocks(
+    signal: Float32[np.ndarray, "t *rest"], step: int, taps: int
+) -> list[Float32[np.ndarray, "block *rest"]]:
+    """What a filter of `taps` reads for each `step` outputs, from its first overlap to its last.
+
+    Blocks have one shape, so a filter compiles once for signals of any length. The signal is
+    silent before and after, so the outputs that fill up the last block are zero.
+    """
+    size = step + taps
+    padded = np.pad(signal, [(taps, size)] + [(0, 0)] * (signal.ndim - 1))
+    return [padded[start : start + size] for start in range(0, len(signal) + taps, step)]
 
 
 @jax.jit

@@ -24,9 +24,8 @@ _BOX = 128  # pixels a side of the face in which eyes are sought
 # Where FG-NET's pupils lie in a face's box, as shares of its side.
 _USUAL_EYES = np.array([[0.305, 0.38], [0.695, 0.38]])
 _EYE_REACH = 0.2  # around the usual place, as a share of the box
-_EYE_BIAS = np.array(
-    [[0.016, -0.002], [0.004, -0.002]]
-)  # from the eye cascade's centres to the pupils
+# From the eye cascade's centres to the pupils.
+_EYE_BIAS = np.array([[0.016, -0.002], [0.004, -0.002]])
 _EYE_DISTANCES = (0.28, 0.5)  # shares of the box
 _STEEPEST_TILT = np.radians(25)
 

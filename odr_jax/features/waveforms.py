@@ -3,6 +3,8 @@
 import numpy as np
 from jaxtyping import Float32, Float64
 from numpy.typing import ArrayLike
+from scipy.ndimage import binary_dilation
+from scipy.signal import resample_poly
 
 from odr_jax.errors import InputError
 
@@ -20,8 +22,6 @@ _OVER_BACKGROUND = 4  # times its power
 
 def resample(samples: ArrayLike, sample_rate: int, new_rate: int) -> Float32[np.ndarray, " t"]:
     """The same sound at another rate."""
-    from scipy.signal import resample_poly  # slow to import
-
     wave = np.asarray(samples, np.float32)
     # The default window leaves images at -50 dB, which a compressed spectrogram shows.
     return resample_poly(wave, new_rate, sample_rate, window=("kaiser", 8.0))
@@ -73,8 +73,6 @@ def full_scale(samples: ArrayLike) -> int:
 
 def without_long_pauses(samples: ArrayLike, sample_rate: int) -> Float64[np.ndarray, " t"]:
     """The standardised recording, less the long stretches near its background's level."""
-    from scipy.ndimage import binary_dilation  # slow to import
-
     wave, size = standardise(samples, sample_rate), round(_FRAME_SECONDS * sample_rate)
     frames = wave[: len(wave) // size * size].reshape(-1, size)
     powers = frames.var(axis=1)

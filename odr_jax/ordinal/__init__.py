@@ -1,12 +1,20 @@
 """Ordinal regression: the rank scale, its losses, and objectives that join the two."""
 
-from odr_jax.ordinal.by_class import DEX, LabelDistribution, MeanVariance, SquaredEMD
-from odr_jax.ordinal.by_regression import MAE, Euclidean
-from odr_jax.ordinal.by_threshold import CORAL, CORN, ODL, CrossEntropy
-from odr_jax.ordinal.distributions import class_probabilities
 from odr_jax.ordinal.losses import corn, cross_entropy, odl, squared_emd
-from odr_jax.ordinal.objectives import Objective
-from odr_jax.ordinal.scale import RankScale
+from odr_jax.ordinal.objectives import (
+    CORAL,
+    CORN,
+    DEX,
+    MAE,
+    ODL,
+    CrossEntropy,
+    Euclidean,
+    LabelDistribution,
+    MeanVariance,
+    Objective,
+    SquaredEMD,
+)
+from odr_jax.ordinal.scale import RankScale, class_probabilities
 
 __all__ = [
     "CORAL",

@@ -30,16 +30,14 @@ def on_years(
     # A whole year of age stands for all of that year, and a finer label for itself.
     places = np.interp(YEARS[1:] - min(scale.step, 1) / 2, known, np.arange(len(known)))
     below, share = np.divmod(places, 1)
-    ones = np.ones((len(falling), 1), falling.dtype)
-    padded = np.hstack([ones, falling, 0 * ones, 0 * ones])
+    padded = np.pad(falling, [(0, 0), (1, 2)], constant_values=[(0, 0), (1, 0)])
     first, second = (padded[:, below.astype(int) + shift] for shift in (0, 1))
     return (first + share * (second - first)).astype(np.float32)
 
 
 def distribution(at_least: Float[np.ndarray, "n 125"]) -> Float[np.ndarray, "n 126"]:
     """The probability of each whole year."""
-    ones = np.ones((len(at_least), 1), at_least.dtype)
-    padded = np.hstack([ones, at_least, 0 * ones])
+    padded = np.pad(at_least, [(0, 0), (1, 1)], constant_values=[(0, 0), (1, 0)])
     return np.maximum(padded[:, :-1] - padded[:, 1:], 0)
 
 
@@ -95,13 +93,13 @@ def _logits(weights: _Values, offsets: _Values, evidence: np.ndarray) -> np.ndar
 
 
 def _evidence(scores: np.ndarray, estimates: np.ndarray) -> Float[np.ndarray, "4 n 125"]:
-    """The score's logit, and the estimate's lead: in years, as a ratio, and in its own spreads."""
+    """The score's logit, and the estimate's lead: in years, as a ratio, and in expected errors."""
     estimates, edges = estimates[:, None].clip(0), YEARS[1:] - 0.5
     lead = estimates - edges
-    spread = 0.5 + np.abs(scores - (lead > 0)).sum(axis=1, keepdims=True)
+    doubt = 0.5 + np.abs(scores - (lead > 0)).sum(axis=1, keepdims=True)
     ratio = np.log(estimates + _CHILDHOOD) - np.log(edges + _CHILDHOOD)
     scores = scores.clip(_SUREST, 1 - _SUREST)
-    return np.stack([np.log(scores / (1 - scores)), lead / 5, 5 * ratio, lead / spread])
+    return np.stack([np.log(scores / (1 - scores)), lead / 5, 5 * ratio, lead / doubt])
 
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:

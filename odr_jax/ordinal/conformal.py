@@ -14,7 +14,7 @@ from jaxtyping import Float
 
 from odr_jax.ordinal.calibration import YEARS
 
-_NEIGHBOURS = 40  # samples of like age that one allowance rests on, at the least
+_NEIGHBOURS = 40  # samples of like age that one quantile rests on, at the least
 _NEAR = 0.08  # ages within this share of each other, and a year, are always alike
 _SMOOTHING = 2.0  # years
 _PARTS = 5

@@ -85,5 +85,21 @@ class RankScale:
         return self.first + self.step * (_as_array(exceedance) > 0.5).sum(axis=-1)
 
 
+def class_probabilities(
+    exceedance: Float[ArrayLike, "*batch thresholds"],
+) -> Float[Array, "*batch thresholds+1"]:
+    """The probability of each rank, from the probabilities of exceeding each.
+
+    Independent classifiers can answer out of order, which would make a difference negative.
+    Sorting puts them in order and leaves the number above 0.5 alone, so the distribution's
+    median is the decoded age.
+
+    >>> class_probabilities(jnp.array([0.25, 0.75])).tolist()
+    [0.25, 0.5, 0.25]
+    """
+    cumulative = jnp.sort(1 - jnp.asarray(exceedance), axis=-1)
+    return jnp.diff(cumulative, axis=-1, prepend=0.0, append=1.0)
+
+
 def _as_array(values: ArrayLike) -> Array | np.ndarray:
     return values if isinstance(values, np.ndarray) else jnp.asarray(values)

@@ -4,9 +4,7 @@ model = parafac2.fit([features, age_indicators], rank=7)    # columns are sample
 scores = model.ranking(1, model.sketch(0, new_features))    # [age intervals, new samples]
 """
 
-from odr_jax.parafac2.decomposition import Decomposition
-from odr_jax.parafac2.fitting import fit
+from odr_jax.parafac2.decomposition import Convergence, Decomposition, fit
 from odr_jax.parafac2.slices import Gram
-from odr_jax.parafac2.solving import Convergence
 
 __all__ = ["Convergence", "Decomposition", "Gram", "fit"]

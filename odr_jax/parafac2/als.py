@@ -1,7 +1,7 @@
-"""The compiled loop: alternating least squares (Kiers, ten Berge and Bro, 1999) with momentum."""
+"""Alternating least squares (Kiers, ten Berge and Bro, 1999) with momentum, and its starts."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,6 +10,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from odr_jax.parafac2.stacks import ROUNDING, Stack, squared_norm
+
+_SPARE_VECTORS = 5
+_POWER_STEPS = 6
+_SIGN_PATTERNS = 16
 
 
 class Factors(NamedTuple):
@@ -33,7 +37,7 @@ class Estimate(NamedTuple):
     error: Float[Array, ""]
 
 
-class Progress(NamedTuple):
+class LoopState(NamedTuple):
     """The state of the loop. `streak` counts the iterations since momentum was last dropped."""
 
     best: Estimate
@@ -55,7 +59,7 @@ def alternate(
     refine: Refinement,
     tolerance: float | Float[Array, ""],
     max_iterations: int,
-) -> Progress:
+) -> LoopState:
     """Projects the slices and refines the factors in turn, until the error stops falling.
 
     Each trial runs ahead of the refined factors, by Nesterov's rule. One that raises the error is
@@ -64,7 +68,7 @@ def alternate(
     """
     total = squared_norm(stacks)
 
-    def iterate(state: Progress) -> Progress:
+    def iterate(state: LoopState) -> LoopState:
         estimate, projected = _project(stacks, state.trial, total)
         gain = state.best.error - estimate.error
         best, refined = jax.tree.map(
@@ -78,7 +82,7 @@ def alternate(
         trial = jax.tree.map(lambda new, old: new + momentum * (new - old), refined, state.refined)
         errors = state.errors.at[state.iterations].set(best.error)
         converged = ~advancing & (state.streak <= 1)
-        return Progress(best, refined, trial, streak, errors, state.iterations + 1, converged)
+        return LoopState(best, refined, trial, streak, errors, state.iterations + 1, converged)
 
     shapes, _ = jax.eval_shape(_project, stacks, start, total)
     unfitted = jax.tree.map(lambda like: jnp.full(like.shape, jnp.inf, like.dtype), shapes)
@@ -86,7 +90,7 @@ def alternate(
     return jax.lax.while_loop(
         lambda state: ~state.converged & (state.iterations < max_iterations),
         iterate,
-        Progress(unfitted, start, start, zero, errors, zero, jnp.array(False)),
+        LoopState(unfitted, start, start, zero, errors, zero, jnp.array(False)),
     )
 
 
@@ -98,7 +102,7 @@ def refine_all(factors: Factors, projected: Float[Array, "slices rank columns"])
     targets = jnp.einsum("nij,nik->jk", projected, Factors(shared, weights, scores).cores)
     scores = _least_squares(scores, targets, weights, shared)
     # Momentum would otherwise pile up in the scale that the three factors can trade freely.
-    shared_norms, score_norms = column_norms(shared), column_norms(scores)
+    shared_norms, score_norms = _column_norms(shared), _column_norms(scores)
     return Factors(
         shared / shared_norms, weights * shared_norms * score_norms, scores / score_norms
     )
@@ -109,6 +113,58 @@ def refine_weights(factors: Factors, projected: Float[Array, "slices rank column
     shared, weights, scores = factors
     targets = jnp.sum((projected @ scores) * shared[None], axis=1)
     return Factors(shared, _least_squares(weights, targets, shared, scores), scores)
+
+
+def fresh_starts(
+    stacks: Sequence[Stack],
+    mask: Bool[np.ndarray, " columns"],
+    rank: int,
+    kinds: Sequence[str],
+    seed: int,
+) -> Iterator[Factors]:
+    """For each kind, H = I, equal weights, and W from the slices ("svd") or at random."""
+    generator = np.random.default_rng(seed)
+    shape = sum(len(stack.values) for stack in stacks), rank
+    weights = np.full(shape, np.sqrt(float(squared_norm(stacks)) / np.prod(shape)))
+    for kind in kinds:
+        # Drawing for the selected columns only makes a masked fit equal to the fit of a subset.
+        block = np.zeros((len(mask), rank + _SPARE_VECTORS))
+        block[mask] = generator.standard_normal((mask.sum(), block.shape[1]))
+        block /= np.linalg.norm(block, axis=0)
+        scores = np.asarray(_leading_vectors(stacks, block)) if kind == "svd" else block
+        yield Factors(*jax.device_put((np.eye(rank), weights, scores[:, :rank])))
+
+
+def familiar_starts(
+    shared: Float[np.ndarray, "rank rank"],
+    weights: Float[np.ndarray, "slices rank"],
+    scores: Float[np.ndarray, "columns rank"],
+) -> Iterator[Factors]:
+    """Starts for a new slice: the fitted slices' mean weights, under their commonest signs.
+
+    The loop seldom carries a weight through zero, so each pattern of signs has its own minimum.
+    """
+    signs = np.where(weights * weights[:, :1] < 0, -1, 1)
+    patterns, counts = np.unique(signs, axis=0, return_counts=True)
+    for pattern in patterns[np.argsort(-counts)[:_SIGN_PATTERNS]]:
+        typical = pattern * np.abs(weights).mean(axis=0, keepdims=True)
+        yield Factors(*jax.device_put((shared, typical, scores)))
+
+
+@jax.jit
+def _leading_vectors(
+    stacks: Sequence[Stack], block: Float[Array, "columns width"]
+) -> Float[Array, "columns width"]:
+    """The leading right singular vectors of all slices together, by subspace iteration."""
+
+    def power_step(_: int | Array, basis: Array) -> Array:
+        image = jnp.stack([stack.gram_times(basis) for stack in stacks]).sum(axis=0)
+        # An SVD or QR of the tall image would wake LAPACK's threads, which then spin and slow
+        # the loop by half.
+        vectors = image @ jnp.linalg.eigh(image.T @ image)[1][:, ::-1]
+        return vectors / _column_norms(vectors)
+
+    return jax.lax.fori_loop(0, _POWER_STEPS, power_step, block)
 
 
 def _project(
@@ -136,7 +192,7 @@ def _least_squares(
     return factor + (targets - factor @ normal) @ jnp.linalg.inv(damped)
 
 
-def column_norms(matrix: Float[Array, "rows rank"]) -> Float[Array, "1 rank"]:
+def _column_norms(matrix: Float[Array, "rows rank"]) -> Float[Array, "1 rank"]:
     """What to divide by for columns of unit length; a column of zeros stays as it is."""
     norms = jnp.linalg.norm(matrix, axis=0, keepdims=True)
     return jnp.where(norms > 0, norms, 1)

@@ -9,8 +9,14 @@ from jaxtyping import Array, Float32
 from numpy.typing import ArrayLike
 from scipy.linalg import circulant
 
-from odr_jax.features.blocks import overlapping_blocks
-from odr_jax.features.constant_q import FREQUENCIES, HOP, PER_OCTAVE, SAMPLE_RATE, power_spectrogram
+from odr_jax.features.constant_q import (
+    FREQUENCIES,
+    HOP,
+    PER_OCTAVE,
+    SAMPLE_RATE,
+    overlapping_blocks,
+    power_spectrogram,
+)
 from odr_jax.features.waveforms import resample, standardise
 
 RATES = (2, 4, 8, 16, 32)  # Hz
