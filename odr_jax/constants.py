@@ -13,13 +13,14 @@ HIDDEN = (1024, 1024)
 DROPOUT = 0.3
 LEAKY_SLOPE = 0.01
 GENDER_WEIGHT = 1.0
-IMAGENET_MEAN, IMAGENET_SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # of 0..255
+IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # of 0..255
 
 SMALLEST_SIDE = 8  # pixels
 OLDEST_AGE = 125
 THRESHOLD = 18  # the age at which a report gives error rates
 
-CHECKPOINTS, TENSORBOARD = "checkpoints", "tensorboard"  # folders of a run
+CHECKPOINTS, TENSORBOARD, MODEL = "checkpoints", "tensorboard", "model"  # folders of a run
+RECORD = "run.json"
 
 GEI, FACE, SPEECH = "gei", "face", "speech"
 FEMALE, MALE = "female", "male"

@@ -1,10 +1,95 @@
-"""CSV output that a spreadsheet opens as data, never as formulas."""
+"""CSV files: read as people and spreadsheets save them, and written so that text stays text."""
 
+import collections
+import contextlib
 import csv
-from collections.abc import Iterable
-from typing import Any, TextIO
+import io
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
 
+from odr_jax.errors import InputError, raise_if_any
+
+SPREADSHEET_SUFFIXES = (".xlsx", ".xls", ".ods")
+
+MOST_BYTES, MOST_LINES, MOST_CELLS = 256 * 10**6, 2 * 10**6, 40 * 10**6
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_DELIMITERS = ",;\t|"
+_SYNONYMS = {"sex": "gender", "subject_id": "subject"}
+_TITLE_LINES = 50
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+class Row(NamedTuple):
+    origin: str
+    cells: dict[str, str]
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252."""
+    import charset_normalizer
+
+    if (size := path.stat().st_size) > MOST_BYTES:
+        raise _too_large(path, size, MOST_BYTES, "bytes")
+    # Paths and ids look like noise to the detector; the threshold stops it from refusing them.
+    matches = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10)
+    match = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
+    if match is None:
+        raise InputError(f"{path} is not a text file. Save it as CSV, in UTF-8.")
+    text = str(match)
+    if (lines := _count_lines(text)) > MOST_LINES:
+        raise _too_large(path, lines, MOST_LINES, "lines")
+    return text
+
+
+def read_table(path: Path, any_of: Collection[str], required: Collection[str] = ()) -> list[Row]:
+    """The rows below the first line that names one of the columns `any_of`.
+
+    Column names come back in lower case, and cells without the space around them.
+    """
+    if path.suffix.lower() in SPREADSHEET_SUFFIXES:
+        raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
+    text = read_text(path)
+    delimiter, header_line, names = _find_header(path, text, any_of)
+    if repeated := [name for name, n in collections.Counter(names).items() if name and n > 1]:
+        raise InputError(f"{path} has more than one column for {', '.join(repeated)}. Keep one.")
+    if missing := [name for name in required if name not in names]:
+        present = ", ".join(filter(None, names))
+        raise InputError(f"{path} has no {' or '.join(missing)} column; it has {present}.")
+    width = max(place for place, name in enumerate(names) if name) + 1
+    if (size := width * _count_lines(text)) > MOST_CELLS:
+        raise _too_large(path, size, MOST_CELLS, "cells")
+    rows, problems = [], []
+    for line, cells in _records(path, text, delimiter):
+        if line <= header_line or (column_name(cells[0]) == names[0] and _names(cells) == names):
+            continue
+        origin = f"{path.name}, line {line}"
+        if any(cells[width:]):
+            problems.append(
+                f"{origin}: more cells than the header's {width}. "
+                f"Name the extra column, or put quotes around a cell that holds {delimiter!r}."
+            )
+        cells += [""] * (width - len(cells))
+        rows.append(Row(origin, {n: cell for n, cell in zip(names, cells, strict=False) if n}))
+    raise_if_any(problems)
+    return rows
+
+
+def rows_by_id(path: Path, spelling: Callable[[str], str], problems: list[str]) -> dict[str, Row]:
+    """A table of people's ages, by the one `spelling` of each ID."""
+    rows: dict[str, Row] = {}
+    for row in read_table(path, any_of=["id"], required=["age"]):
+        if rows.setdefault(spelling(row.cells.pop("id")), row).cells != row.cells:
+            problems.append(f"{row.origin}: this ID has other labels above. Keep one row.")
+    return rows
+
+
+def column_name(text: str) -> str:
+    """One spelling for a heading, however it was typed."""
+    name = "_".join(text.strip().strip('"').lower().split())
+    return _SYNONYMS.get(name, name)
 
 
 def write_csv(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
@@ -14,6 +99,51 @@ def write_csv(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
 def as_typed(cell: str) -> str:
     """Undoes the apostrophe by which `write_csv` keeps text from being a formula."""
     return cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+def _find_header(path: Path, text: str, any_of: Collection[str]) -> tuple[str, int, list[str]]:
+    """The delimiter, last line and column names of the record most like a header."""
+    lines, candidates = list(itertools.islice(io.StringIO(text, None), _TITLE_LINES)), []
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        with contextlib.suppress(csv.Error):  # a cell past the size limit is no heading
+            for record in reader:
+                candidates.append((delimiter, reader.line_num, _names(record)))
+    headers = [candidate for candidate in candidates if set(any_of) & set(candidate[2])]
+    if not headers:
+        raise InputError(
+            f"{path} has no column named {' or '.join(any_of)}. It should be a CSV file whose "
+            "header names its columns."
+        )
+    known = {*any_of, "age", "subject"}
+    return max(headers, key=lambda header: (len(known & set(header[2])), -header[1]))
+
+
+def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record that is not empty, with the line on which it starts."""
+    reader = csv.reader(
+        io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    line = 1
+    try:
+        for record in reader:
+            if any(cells := [cell.strip() for cell in record]):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path.name}, line {line}: {error}. Check its quotes.") from error
+
+
+def _count_lines(text: str) -> int:
+    return max(text.count("\n"), text.count("\r"))
+
+
+def _too_large(path: Path, size: int, limit: int, unit: str) -> InputError:
+    return InputError(f"{path} has {size:,} {unit}, and the limit is {limit:,}. Use a part of it.")
+
+
+def _names(cells: list[str]) -> list[str]:
+    return list(map(column_name, cells))
 
 
 def _cell(value: Any) -> Any:

@@ -1,12 +1,13 @@
-"""Stored files: versioned, and written so that a crash never leaves a part of one."""
+"""Stored files: known by their content, versioned, and never left half written."""
 
 import contextlib
 import errno
+import hashlib
 import json
 import os
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -15,12 +16,33 @@ from odr_jax.errors import InputError, OdrError
 FORMAT_VERSION = 3
 """Of run folders and saved models. Every later release must still open every earlier version."""
 
+DIGEST_LENGTH = 32
+
+_BLOCK_BYTES = 2**16  # `hashlib.file_digest` takes longer to set up than a GEI takes to hash
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 _TAG_DIGITS = 8
 
 
 class NoRoomError(OdrError, OSError):
     """A disk is full, or a quota or a limit on the size of files is reached."""
+
+
+def file_digest(path: Path) -> str:
+    """A hash of the content. It is empty if the file cannot be read."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            hashed = hashlib.sha256()
+            while block := file.read(_BLOCK_BYTES):
+                hashed.update(block)
+        return hashed.hexdigest()[:DIGEST_LENGTH]
+    except (OSError, ValueError):
+        return ""
+
+
+def combined_digest(parts: Iterable[object]) -> str:
+    """A hash of the parts' text, in their order."""
+    text = "\0".join(map(str, parts))
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:DIGEST_LENGTH]
 
 
 def cache_root() -> Path:
@@ -106,11 +128,11 @@ def read_json(path: Path) -> Any:
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
-    """The other fields of a JSON file whose "format_version" this release can read."""
+    """A JSON file whose "format_version" this release can read."""
     fields = read_json(path)
     if not isinstance(fields, dict) or not isinstance(fields.get("format_version"), int):
         raise InputError(f"{path} was not written by odr-jax.")
-    if (version := fields.pop("format_version")) > FORMAT_VERSION:
+    if (version := fields["format_version"]) > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade odr-jax."

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from odr_jax.data.gei_export import export_geis
+    from odr_jax.inputs.gei_export import export_geis
 
     written, problems = export_geis(options.folder, options.out)
     print(f"Wrote {written:,} GEI{'s' * (written != 1)} to {options.out}.")

@@ -17,10 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from odr_jax.data.layouts.oulp_age import write_simulated
-    from odr_jax.data.simulated import simulated_samples
+    from odr_jax.data.walkers import samples
 
     folder = options.folder
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in use. Name a new or empty folder.")
-    write_simulated(folder, simulated_samples(options.subjects, options.seed))
+    write_simulated(folder, samples(options.subjects, options.seed))
     print(f"Wrote {options.subjects:,} simulated walkers to {folder}.")

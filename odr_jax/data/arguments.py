@@ -1,114 +1,101 @@
-"""The inputs of `predict`, in Python and on the command line, as samples."""
+"""The inputs of `predict`, in Python and on the command line, as a dataset."""
 
-import functools
-import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
+from odr_jax.data import layouts
+from odr_jax.data.dataset import Dataset, Sample
+from odr_jax.errors import InputError, raise_if_any
+from odr_jax.inputs import Input, Modality
+from odr_jax.inputs.folders import folders_under, suffix_of
+from odr_jax.registry import MODALITIES
+from odr_jax.spreadsheets import SPREADSHEET_SUFFIXES
 
-from odr_jax.data.listing import Listing, entries_at, modality_of
-from odr_jax.data.samples import GEI, Sample, Sound, Source
-from odr_jax.inputs.silhouettes import SILHOUETTES, FrameFolder, are_masks, gei_pixels
-from odr_jax.errors import InputError
+Kinds = Sequence[type[Modality]]
+
+_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEET_SUFFIXES)
 
 
-def samples_from_inputs(
-    modalities: Sequence[str], inputs: Any, find_walks: bool = True
-) -> Sequence[Sample]:
-    """A sample for each file, array, picture, sound or walk; folders and manifests give several.
+def from_inputs(modalities: Sequence[str], inputs: Any, column: str | None = None) -> Dataset:
+    """A sample for each file or value; folders and manifests give several.
 
-    With `find_walks`, a folder or an array of silhouettes is one walk, not so many GEIs.
+    Unless the inputs were named as a `column`, a folder's files may make one sample together.
     """
-    find_walks = find_walks and GEI in modalities
-    entries: list[Sample | str] = []
-    for place, item in enumerate([inputs] if find_walks and _is_walk(inputs) else _as_list(inputs)):
-        if find_walks and _is_walk(item):
-            entries.append(Sample(f"input {place}", {GEI: _as_walk(item)}))
-        elif isinstance(source := _as_source(item), Path):
-            entries += entries_at(source, modalities, find_walks)
+    if isinstance(inputs, Dataset):
+        return inputs
+    kinds, samples = list(map(Modality.named, modalities)), []
+    for place, item in enumerate(_as_list(inputs, kinds, column)):
+        if not isinstance(item, Path):
+            samples.append(_sample(f"input {place}", item, kinds, column))
+        elif item.is_dir():
+            if not (found := sorted(_under(item, kinds, column), key=lambda sample: sample.id)):
+                raise InputError(f"There are no {' or '.join(modalities)} files under {item}.")
+            samples += found
+        elif suffix_of(item) in _MANIFEST_SUFFIXES:
+            manifest, problems = layouts.read(item, "manifest", labelled=False)
+            raise_if_any(problems if problems or len(manifest) else [f"{item} has no rows."])
+            samples += manifest
         else:
-            entries.append(Sample(f"input {place}", {modality_of(source, modalities): source}))
-    return Listing(entries, modalities)
+            samples.append(_sample(str(item), item, kinds, column))
+    return Dataset.from_samples(samples)
 
 
-def samples_from_named(modalities: Sequence[str], named: Mapping[str, Any]) -> Sequence[Sample]:
+def from_named(modalities: Sequence[str], named: Mapping[str, Any]) -> Dataset:
     """A sample for each place in lists of equal length. None stands for a missing input."""
-    known = [*modalities, SILHOUETTES] if GEI in modalities else modalities
-    if others := named.keys() - known:
-        raise InputError(f"This model takes {' or '.join(known)}, not {', '.join(others)}.")
-    lists = {
-        name: _as_walks(inputs) if name == SILHOUETTES else _as_list(inputs)
-        for name, inputs in named.items()
-        if inputs is not None
-    }
-    if len(lists) == 1 and SILHOUETTES not in lists:
+    kinds = {c: Modality.named(name) for name in modalities for c in MODALITIES[name].columns}
+    if others := named.keys() - kinds.keys():
+        raise InputError(f"This model takes {' or '.join(kinds)}, not {', '.join(others)}.")
+    # In this order a modality's first column comes last, and so prevails.
+    columns = [column for column in reversed(kinds) if named.get(column) is not None]
+    lists = {column: _as_list(named[column], [kinds[column]], column) for column in columns}
+    if len(columns) == 1 and columns[0] in modalities:
         (items,) = lists.values()
         if all(item is not None for item in items):
-            return samples_from_inputs(list(lists), items, find_walks=False)
+            return from_inputs(columns, items, columns[0])
     if len(set(map(len, lists.values()))) != 1:
-        counts = " and ".join(f"{len(items)} for {name}" for name, items in lists.items())
+        counts = " and ".join(f"{len(lists[name])} for {name}" for name in reversed(columns))
         raise InputError(f"Give each modality one input a person, not {counts or 'none'}.")
-    rows = (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
-    return [Sample(f"input {place}", _sources(row)) for place, row in enumerate(rows)]
+
+    def inputs_of(row: Sequence[Any]) -> dict[str, Input]:
+        given = [(c, item) for c, item in zip(columns, row, strict=True) if item is not None]
+        return {kinds[c].name: _input(item, kinds[c], c) for c, item in given}
+
+    rows = enumerate(zip(*lists.values(), strict=True))
+    return Dataset.from_samples(Sample(f"input {place}", inputs_of(row)) for place, row in rows)
 
 
-def _sources(row: dict[str, Any]) -> dict[str, Source]:
-    frames = row.pop(SILHOUETTES, None)
-    walk = {} if frames is None else {GEI: _as_walk(frames)}
-    return walk | {name: _as_source(item) for name, item in row.items() if item is not None}
+def _as_list(inputs: Any, kinds: Kinds, column: str | None) -> list[Any]:
+    one = isinstance(inputs, str | os.PathLike) or any(k.accepts(inputs, column) for k in kinds)
+    items = inputs if isinstance(inputs, Iterable) and not one else [inputs]
+    return [Path(x).expanduser() if isinstance(x, str | os.PathLike) else x for x in items]
 
 
-def _as_list(inputs: Any) -> list[Any]:
-    single = isinstance(inputs, str | os.PathLike) or _is_picture(inputs) or _is_sound(inputs)
-    return list(inputs) if isinstance(inputs, Iterable) and not single else [inputs]
+def _sample(name: str, value: Any, kinds: Kinds, column: str | None) -> Sample:
+    """What a value is, judged by its form, by what the model takes, and last by its content."""
+    fitting = [kind for kind in kinds if kind.accepts(value, column)] or [
+        kind for kind in map(Modality.named, MODALITIES) if kind.accepts(value, column)
+    ][-1:]
+    *doubtful, last = fitting or kinds[:1]  # a file may have any suffix
+    kind = next((kind for kind in doubtful if kind.recognises(value)), last)
+    return Sample(name, {kind.name: _input(value, kind, column)})
 
 
-def _as_walks(inputs: Any) -> list[Any]:
-    items = _as_list(inputs)
-    return [inputs] if items and _is_picture(items[0]) else items
+def _input(value: Any, kind: type[Modality], column: str | None) -> Input:
+    if not isinstance(value, Path) and not kind.accepts(value, column):
+        *forms, last = dict.fromkeys(Modality.named(name).forms for name in MODALITIES)
+        raise InputError(f"An input is a path, {', '.join(forms)}, or {last}.")
+    return kind.from_value(value, column)
 
 
-def _as_walk(frames: Any) -> Source:
-    if isinstance(frames, str | os.PathLike):
-        return FrameFolder(Path(frames).expanduser())
-    return functools.partial(gei_pixels, frames)
-
-
-def _as_source(item: Any) -> Source:
-    if isinstance(item, str | os.PathLike):
-        return Path(item).expanduser()
-    if _is_sound(item):
-        samples = np.asarray(item[0])
-        if samples.ndim == 2 and 0 < min(samples.shape) <= 2 and samples.dtype.kind in "iuf":
-            samples = samples.mean(axis=int(np.argmin(samples.shape))).astype(samples.dtype)
-        return Sound(samples, int(item[1]))
-    if isinstance(item, Image.Image):
-        return item
-    if np.ndim(item) < 2:
-        raise InputError(
-            "An input is a path, a picture as an array or a Pillow image, or a sound as the pair "
-            "(samples, sample_rate)."
-        )
-    return np.asarray(item)
-
-
-def _is_picture(item: Any) -> bool:
-    shape: tuple[int, ...] = getattr(item, "shape", ())
-    coloured = len(shape) == 3 and shape[-1] in (1, 3, 4)
-    return len(shape) == 2 or coloured or isinstance(item, Image.Image)
-
-
-def _is_walk(item: Any) -> bool:
-    """Whether it is a [t, h, w] array of masks. A GEI always has shades of grey."""
-    if getattr(item, "ndim", 0) != 3 or len(item) < 2 or _is_picture(item):
-        return False
-    frames = np.asarray(item)
-    return frames.dtype.kind in "biuf" and frames.size > 0 and are_masks(frames)
-
-
-def _is_sound(item: Any) -> bool:
-    return isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], numbers.Real)
+def _under(root: Path, kinds: Kinds, column: str | None) -> Iterator[Sample]:
+    for folder, names in folders_under(root):
+        files = [folder / name for name in names]
+        for kind in kinds if column is None else ():
+            if whole := kind.from_folder(folder, names):
+                yield Sample(str(folder), {kind.name: whole})
+                files = [file for file in files if not kind.accepts(file)]
+        for file in files:
+            if any(kind.accepts(file) for kind in kinds):
+                yield _sample(str(file), file, kinds, column)

@@ -98,7 +98,8 @@ class Dataset:
     @functools.cached_property
     def digests(self) -> list[list[str]]:
         """For each sample, hashes that it shares with another only if one holds a copy."""
-        return [[x.digest for x in sample.inputs.values()] for sample in self]
+        columns = self.inputs.values()
+        return [[x[row].digest for x in columns if x[row]] for row in range(len(self))]
 
     @functools.cached_property
     def people(self) -> Integer[np.ndarray, " n"]:
@@ -107,7 +108,12 @@ class Dataset:
 
     def has(self, modality: str) -> np.ndarray:
         """Which samples have such an input."""
-        return self.inputs[modality].astype(bool) if modality in self.inputs else self.weights < 0
+        return self.inputs.get(modality, np.zeros(len(self))).astype(bool)
+
+    def only(self, modalities: Sequence[str]) -> Self:
+        """With a column of inputs for each of these, and no other."""
+        inputs = {name: self.inputs.get(name, np.full(len(self), None)) for name in modalities}
+        return dataclasses.replace(self, inputs=inputs)
 
     def split(self, test_fraction: float = 0.2, seed: int = 0) -> tuple[Self, Self]:
         """A training and a test part with no person in both, as `odr train` would draw them.
@@ -116,8 +122,13 @@ class Dataset:
         """
         if not 0 < test_fraction < 1:
             raise InputError(f"test_fraction must be above 0 and below 1, not {test_fraction}.")
+        if "" in self.subjects:
+            raise InputError(
+                "Some samples have no subject, so one person could be on both sides. Add a subject "
+                "column or, if every row is a different person, pass one_row_per_subject=True."
+            )
         _, split = splits.Protocol("hold_out", test_fraction, 0, seed=seed).splits(self)
-        return self[np.union1d(split.train, split.validation)], self[split.test]
+        return self[split.fitted], self[split.test]
 
     def keep(self, wanted: np.ndarray, otherwise: str) -> Self:
         """The wanted rows. The others are counted in `left_out`, under that reason."""

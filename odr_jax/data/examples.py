@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float, Integer, Shaped
+from jaxtyping import Bool, Float, Integer, Shaped
 
 from odr_jax.data.dataset import Dataset
 from odr_jax.errors import InputError
@@ -30,9 +30,9 @@ class Examples:
     _shared: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, dataset: Dataset, preprocessor: Preprocessor, like: Any = None) -> Self:
+    def of(cls, dataset: Dataset, preprocessor: Preprocessor) -> Self:
         """Through the cache. One `InputError` lists the rows that cannot be read."""
-        arrays, located, problems = preprocessor.cached(dataset.inputs, len(dataset), like)
+        arrays, located, problems = preprocessor.cached(dataset.inputs)
         dataset.raise_for(problems)
         return cls(dataset, arrays, located)
 
@@ -40,6 +40,12 @@ class Examples:
         """Those rows alone. Nothing is read."""
         arrays = {name: array.take(rows, axis=0) for name, array in self.arrays.items()}
         return type(self)(self.dataset[rows], arrays, self.located[rows])
+
+    def refitted(self, preprocessor: Preprocessor) -> Self:
+        """Under another fit of the preprocessor: these same examples, if no array changes."""
+        others = self.of(self.dataset, preprocessor)
+        same = all(x.entries == self.arrays[name].entries for name, x in others.arrays.items())
+        return self if same else others
 
     def shared(self, build: Callable[..., Any], *arguments: Any) -> Any:
         """`build(self, *arguments)`, computed once for all the folds that fit on these arrays."""
@@ -49,25 +55,25 @@ class Examples:
 
 
 class Batch(NamedTuple):
-    """Rows padded to a fixed size."""
+    """Rows padded to a fixed size: NumPy arrays on the host, and JAX's within a step."""
 
-    inputs: Shaped[ArrayLike, "n ..."]
+    inputs: Shaped[np.ndarray, "n ..."]
     """Pictures are uint8 [n, height, width, channels]."""
-    age_bounds: Float[ArrayLike, "n 2"]
-    males: Float[ArrayLike, " n"]
+    age_bounds: Float[np.ndarray, "n 2"]
+    males: Float[np.ndarray, " n"]
     """1, 0, or NaN where the gender is not known."""
-    weights: Float[ArrayLike, " n"]
+    weights: Float[np.ndarray, " n"]
     """Each row's share of the loss. They sum to one over all devices, and padding has none."""
 
     @property
     def ages(self) -> Any:
         """In years: the middle of the bounds."""
-        return self.age_bounds.mean(axis=-1)  # type: ignore[union-attr]
+        return self.age_bounds.mean(axis=-1)
 
     @property
     def mask(self) -> Any:
         """False for the padding."""
-        return self.weights > 0  # type: ignore[operator]
+        return self.weights > 0
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -1,11 +1,9 @@
 """Ages, genders and splits as people type them."""
 
-import dataclasses
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-from odr_jax.constants import OLDEST_AGE
-from odr_jax.data.samples import FEMALE, MALE, TEST, TRAIN, VALIDATION, Dataset, Sample
+from odr_jax.constants import FEMALE, MALE, OLDEST_AGE, TEST, TRAIN, VALIDATION
 from odr_jax.errors import InputError
 
 _AGE_CURE = "Correct it, or leave the cell empty to skip the row."
@@ -20,43 +18,6 @@ _SPLITS = {
     **dict.fromkeys(["validation", "valid", "val", "dev"], VALIDATION),
     **dict.fromkeys(["test", "testing", "eval"], TEST),
 }
-
-
-@dataclasses.dataclass(frozen=True)
-class Labels:
-    """Reads label text. `gender_codes` explains other spellings, as in "0=male,1=female"."""
-
-    gender_codes: str | None = None
-    ignored: bool = False
-    """Prediction needs no labels, so faulty ones must not stop it."""
-
-    def __post_init__(self) -> None:
-        _parse_codes(self.gender_codes)
-
-    def add(self, dataset: Dataset, sample: Sample, cells: Mapping[str, str]) -> None:
-        """Adds a sample with the labels in `cells`, and any fault in them, to a dataset."""
-        dataset.samples.append(sample)
-        if self.ignored:
-            return
-        parsers: dict[str, Callable] = {"age": age, "gender": self.gender, "split": split}
-        for name, parse in parsers.items():
-            text = cells.get(name, "")
-            try:
-                setattr(sample, name, None if is_missing(text) else parse(text))
-            except InputError as error:
-                dataset.problems.append(sample.problem(error))
-
-    def gender(self, text: str) -> str:
-        if gender := (_GENDERS | _parse_codes(self.gender_codes)).get(code(text)):
-            return gender
-        if _NUMBER.fullmatch(text):
-            raise InputError(
-                f'gender "{text}" is ambiguous. Say which number is which, as in '
-                "--config.data.gender_codes=0=male,1=female (evaluate: --gender-codes)."
-            )
-        raise InputError(
-            f'gender "{text}" is neither female nor male. Correct it, or leave the cell empty.'
-        )
 
 
 def is_missing(text: str) -> bool:
@@ -77,7 +38,26 @@ def age(text: str) -> float:
     return years
 
 
-def split(text: str) -> str:
+def age_bounds(text: str) -> tuple[float, float]:
+    """The least and the most that the age may be."""
+    years = age(text)
+    return years, years
+
+
+def gender(text: str, codes: Mapping[str, str] | None = None) -> str:
+    if known := (codes or {}).get(code(text)) or _GENDERS.get(code(text)):
+        return known
+    if _NUMBER.fullmatch(text):
+        raise InputError(
+            f'gender "{text}" is ambiguous. Say which number is which, as in '
+            "--config.data.gender_codes=0=male,1=female (evaluate: --gender-codes)."
+        )
+    raise InputError(
+        f'gender "{text}" is neither female nor male. Correct it, or leave the cell empty.'
+    )
+
+
+def part(text: str) -> str:
     if text.lower() not in _SPLITS:
         raise InputError(f'split "{text}" is unknown. Write train, validation or test.')
     return _SPLITS[text.lower()]
@@ -88,7 +68,8 @@ def code(text: str) -> str:
     return re.sub(r"[.,]0+$", "", text.strip().lower())
 
 
-def _parse_codes(text: str | None) -> dict[str, str]:
+def gender_codes(text: str | None) -> dict[str, str]:
+    """Other spellings of the genders, from text such as "0=male,1=female"."""
     pairs = [pair.partition("=") for pair in text.split(",")] if text else []
     if any(code(gender) not in _GENDERS for _, _, gender in pairs):
         raise InputError(f'Gender codes "{text}" should have the form 0=male,1=female.')

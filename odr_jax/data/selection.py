@@ -1,22 +1,50 @@
-"""Decides which samples can be trained on or scored, and lists every fault at once."""
+"""Loads labelled data: decides which samples can be used, and lists every fault at once."""
 
+import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from odr_jax.inputs.audio import read_audio
-from odr_jax.data.digests import sample_digests
-from odr_jax.inputs.images import open_image
-from odr_jax.inputs.landmarks import read_eyes
-from odr_jax.data.samples import FACE, MODALITIES, SPEECH, Dataset, Sample
-from odr_jax.data.tables import column_name
+import numpy as np
+
+from odr_jax.data import layouts
+from odr_jax.data.dataset import Dataset
 from odr_jax.errors import InputError, raise_if_any
+from odr_jax.inputs import Modality
+from odr_jax.spreadsheets import column_name
 
 
-def modalities_in(dataset: Dataset, wanted: Sequence[str] | None = None) -> tuple[str, ...]:
+def load(
+    path: str | os.PathLike,
+    layout: str | None = None,
+    *,
+    gender_codes: str | None = None,
+    views: Sequence[int] | None = None,
+    one_row_per_subject: bool = False,
+) -> Dataset:
+    """The samples that have an age, from a manifest or from a folder. No input is read yet.
+
+    By default a folder's layout is recognised. The options are the config's `data` fields.
+    One `InputError` lists every faulty row.
+    """
+    path = Path(path).expanduser()
+    layout = layout or layouts.recognise(path)
+    if layout is None and path.is_dir():
+        names = ", ".join(layouts.LAYOUTS)
+        raise InputError(f"The layout of {path} is not recognised. Pass layout=, one of {names}.")
+    dataset, problems = layouts.read(path, layout or "manifest", gender_codes, views)
+    modalities = modalities_in(dataset, problems=problems)
+    dataset = with_own_subjects(dataset) if one_row_per_subject else dataset
+    return _labelled(dataset, modalities, problems)
+
+
+def modalities_in(
+    dataset: Dataset, wanted: Sequence[str] | None = None, problems: Sequence[str] = ()
+) -> tuple[str, ...]:
     """The modalities that the data has: all of them, or the wanted ones, which it must have."""
-    present = [name for name in MODALITIES if any(name in s.inputs for s in dataset.samples)]
+    present = [name for name in dataset.inputs if dataset.has(name).any()]
     if not present:
-        raise_if_any(dataset.problems)
+        raise_if_any(problems)
         raise InputError("The data holds no samples. Check its path and layout.")
     if missing := [name for name in wanted or () if name not in present]:
         raise InputError(
@@ -26,67 +54,70 @@ def modalities_in(dataset: Dataset, wanted: Sequence[str] | None = None) -> tupl
     return tuple(name for name in present if not wanted or name in wanted)
 
 
-def select_labelled(dataset: Dataset, used: Sequence[str], needed: Sequence[str]) -> None:
-    """Keeps the samples with an age and any `needed` modality, and digests the `used` ones."""
-    either = " or ".join(needed)
-    dataset.keep(lambda sample: any(name in sample.inputs for name in needed), f"no {either}")
-    problems = [*dataset.problems, *_repeated_ids(dataset.samples)]
-    dataset.keep(lambda sample: sample.age is not None, otherwise="no age")
-    for sample in dataset.samples:
-        sample.inputs = {name: sample.inputs[name] for name in used if name in sample.inputs}
-        sample.digests = sample_digests(sample)
-    if problems or any("" in sample.digests.values() for sample in dataset.samples):
+def usable(
+    dataset: Dataset, used: Sequence[str], needed: Sequence[str], problems: Sequence[str]
+) -> Dataset:
+    """The samples with an age and any `needed` modality, with only the `used` inputs."""
+    dataset = dataset.only(used)
+    aged = dataset[~np.isnan(dataset.age_bounds[:, 0])]
+    given = (x for column in aged.inputs.values() for x in column if x is not None)
+    if problems or not all(x.digest and all(x.hint_digests.values()) for x in given):
         # The run will stop here, before the decoding that would have found damaged files.
-        raise_if_any([*problems, *_unreadable(dataset.samples)])
-    if not dataset.samples:
-        raise InputError(f"No sample has both an age and {either}.")
+        problems = [*problems, *_unreadable(aged)]
+    return _labelled(dataset, needed, problems)
 
 
-def require_subjects(dataset: Dataset, one_row_per_subject: bool) -> None:
-    """Without subjects, one person could be on both sides of a split."""
-    anonymous = [s for s in dataset.samples if s.subject is None and s.age is not None]
-    if one_row_per_subject:
-        for sample in anonymous:
-            sample.subject = sample.id
-    elif not any(sample.subject for sample in dataset.samples):
-        dataset.problems.append(
+def with_own_subjects(dataset: Dataset) -> Dataset:
+    """Each sample without a subject is stated to be a person of its own."""
+    subjects = np.where(dataset.subjects == "", dataset.ids, dataset.subjects)
+    return dataclasses.replace(dataset, subjects=subjects)
+
+
+def anonymous(dataset: Dataset) -> list[str]:
+    """Faults. Without subjects, one person could be on both sides of a split."""
+    if (dataset.subjects == "").all():
+        return [
             "The data does not say who is who. Add a subject column or, if every row is a "
             "different person, set --config.data.one_row_per_subject=true."
-        )
-    else:
-        dataset.problems += [s.problem("no subject. Fill in the cell.") for s in anonymous]
+        ]
+    rows = np.flatnonzero((dataset.subjects == "") & ~np.isnan(dataset.age_bounds[:, 0]))
+    return [dataset.problem(row, "no subject. Fill in the cell.") for row in rows]
 
 
 def grouping_columns(dataset: Dataset, headings: str | Sequence[str] | None) -> list[str]:
     """The names of the manifest's further columns that results are to be grouped by."""
     names = list(map(column_name, [headings] if isinstance(headings, str) else headings or []))
-    present = sorted({name for sample in dataset.samples for name in sample.columns})
-    if missing := [name for name in names if name not in present]:
+    if missing := [name for name in names if name not in dataset.columns]:
         raise InputError(
             f"Results cannot be grouped by {', '.join(missing)}. Apart from the standard ones, "
-            f"the data's columns are: {', '.join(present) or 'none'}."
+            f"the data's columns are: {', '.join(sorted(dataset.columns)) or 'none'}."
         )
     return names
 
 
-def _repeated_ids(samples: Sequence[Sample]) -> Iterator[str]:
-    first: dict[str, Sample] = {}
-    for sample in samples:
-        if (earlier := first.setdefault(sample.id, sample)) is not sample:
-            yield sample.problem(
-                f'id "{sample.id}" is repeated from {earlier.origin}. Remove or rename one.'
-            )
+def _labelled(dataset: Dataset, needed: Sequence[str], problems: Sequence[str]) -> Dataset:
+    either = " or ".join(needed)
+    dataset = dataset.keep(np.any(list(map(dataset.has, needed)), axis=0), f"no {either}")
+    raise_if_any([*problems, *_repeated_ids(dataset)])
+    dataset = dataset.keep(~np.isnan(dataset.age_bounds[:, 0]), otherwise="no age")
+    if not len(dataset):
+        raise InputError(f"No sample has both an age and {either}.")
+    return dataset
 
 
-def _unreadable(samples: Sequence[Sample]) -> Iterator[str]:
-    for sample in samples:
-        for modality, source in sample.inputs.items():
+def _repeated_ids(dataset: Dataset) -> Iterator[str]:
+    first: dict[str, int] = {}
+    for row, name in enumerate(dataset.ids):
+        if (earlier := first.setdefault(name, row)) != row:
+            cause = f'id "{name}" is repeated from {dataset.origins[earlier]}.'
+            yield dataset.problem(row, f"{cause} Remove or rename one.")
+
+
+def _unreadable(dataset: Dataset) -> Iterator[str]:
+    """Each file is only opened: finding faces or computing features would take far longer."""
+    for row, sample in enumerate(dataset):
+        for name, given in sample.inputs.items():
             try:
-                if modality != SPEECH:
-                    open_image(source)
-                elif isinstance(source, Path):
-                    read_audio(source, sample.channel)
-                if modality == FACE and sample.landmarks:
-                    read_eyes(sample.landmarks)
+                Modality.named(name).check(given)
             except InputError as error:
-                yield sample.problem(error)
+                yield dataset.problem(row, error)

@@ -4,17 +4,19 @@ Nobody is on two sides, except under `random_k_fold`.
 """
 
 import dataclasses
-import itertools
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Integer
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from odr_jax.data.digests import recordings
-from odr_jax.data.samples import TEST, TRAIN, VALIDATION, Sample, ages_of
-from odr_jax.errors import InputError, raise_if_any
+from odr_jax.constants import TEST, TRAIN, VALIDATION
+from odr_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from odr_jax.data.dataset import Dataset
+
+Rows = Integer[np.ndarray, " _"]
 
 _PARTS = (TRAIN, VALIDATION, TEST)
 
@@ -23,9 +25,14 @@ _PARTS = (TRAIN, VALIDATION, TEST)
 class Split:
     """Indices of samples."""
 
-    train: Integer[np.ndarray, " train"]
-    validation: Integer[np.ndarray, " validation"]
-    test: Integer[np.ndarray, " test"]
+    train: Rows
+    validation: Rows
+    test: Rows
+
+    @property
+    def fitted(self) -> Rows:
+        """The rows that a fit may look at, in the dataset's order."""
+        return np.union1d(self.train, self.validation)
 
     def parts(self) -> dict[str, np.ndarray]:
         return {part: getattr(self, part) for part in _PARTS}
@@ -41,14 +48,21 @@ class Protocol:
     name: str
     test_fraction: float
     validation_fraction: float
-    folds: int
-    seed: int
+    folds: int = 5
+    seed: int = 0
+    own_split: bool = False
+    """Whether a test part that the data marks takes the place of cross-validation."""
 
-    def splits(self, samples: Sequence[Sample]) -> tuple[list[Split], Split]:
+    def holds_out(self, dataset: "Dataset") -> bool:
+        return self.name == "hold_out" or (self.own_split and TEST in dataset.parts)
+
+    def splits(self, dataset: "Dataset") -> tuple[list[Split], Split]:
         """The folds, if there are any, and the split that the saved model is fitted on."""
-        people = _People(samples, self.seed, linked=self.name != "random_k_fold")
-        if self.name == "hold_out":
-            parts = _marked_parts(samples)
+        by_sample = self.name == "random_k_fold" and not self.holds_out(dataset)
+        groups = np.arange(len(dataset)) if by_sample else dataset.people
+        people = _People(groups, dataset.age_bounds.mean(axis=1), self.seed)
+        if self.holds_out(dataset):
+            parts = _marked_parts(dataset)
             if TEST not in parts:
                 parts[people.draw(parts == TRAIN, self.test_fraction)] = TEST
             return [], self._with_validation(parts, people)
@@ -77,15 +91,11 @@ class Protocol:
 
 
 class _People:
-    """The subjects in order of age, counting as one those who share a byte-identical file.
+    """The groups of samples that stay together, in order of age."""
 
-    Without `linked`, each sample is taken for a person, as the paper's random split does.
-    """
-
-    def __init__(self, samples: Sequence[Sample], seed: int, linked: bool = True) -> None:
+    def __init__(self, group: np.ndarray, ages: np.ndarray, seed: int) -> None:
         self._random = np.random.default_rng(seed)
-        group = linked_groups(samples) if linked else np.arange(len(samples))
-        mean_age = np.bincount(group, ages_of(samples)) / np.bincount(group)
+        mean_age = np.bincount(group, ages) / np.bincount(group)
         self.count = len(mean_age)
         by_age = np.lexsort((self._random.random(self.count), mean_age))
         self._person = np.argsort(by_age)[group]
@@ -106,38 +116,29 @@ class _People:
         return np.concatenate(rounds)[self._person]
 
 
-def count_linked(samples: Sequence[Sample]) -> int:
-    """How many subjects count as one with another, because the two share a file."""
-    return len({sample.subject for sample in samples}) - len(set(linked_groups(samples)))
+def linked(subjects: Sequence[str], digests: Sequence[Sequence[str]]) -> Integer[np.ndarray, " n"]:
+    """A number for each row, which is shared with any of the same subject or with the same file."""
+    from scipy.sparse import coo_array, csgraph  # prediction does without SciPy
 
-
-def linked_groups(samples: Sequence[Sample]) -> np.ndarray:
-    """A number for each sample's person."""
-    links = [(f"subject {s.subject}", digest) for s in samples for digest in recordings(s)]
+    own = [f"subject {subject}" for subject in subjects]
+    rows = zip(own, digests, strict=True)
+    links = [(name, other) for name, files in rows for other in (name, *files) if other]
     names, nodes = np.unique(links, return_inverse=True)
     graph = coo_array((np.ones(len(links)), tuple(nodes.reshape(-1, 2).T)), (len(names),) * 2)
-    _, component = connected_components(graph, directed=False)
-    return component[np.searchsorted(names, [f"subject {s.subject}" for s in samples])]
+    _, component = csgraph.connected_components(graph, directed=False)
+    return component[np.searchsorted(names, own)]
 
 
-def _marked_parts(samples: Sequence[Sample]) -> np.ndarray:
-    """The data's own split. A file that it puts in two parts stays only in the later one."""
-    parts = np.array([sample.split or TRAIN for sample in samples], dtype=object)
-    first: dict[str | None, str] = {}
-    raise_if_any(
-        [
-            sample.problem(
-                f'subject "{sample.subject}" is in {part} here and in {first[sample.subject]} '
-                "elsewhere. Keep each person in one part."
+def _marked_parts(dataset: "Dataset") -> np.ndarray:
+    """The data's own split. Subjects who share a file stay only in the latest of their parts."""
+    parts, first, faults = np.where(dataset.parts == "", TRAIN, dataset.parts), {}, {}
+    for row, (subject, part) in enumerate(zip(dataset.subjects, parts, strict=True)):
+        if first.setdefault(subject, part) != part:
+            faults[row] = (
+                f'subject "{subject}" is in {part} here and in {first[subject]} elsewhere. '
+                "Keep each person in one part."
             )
-            for sample, part in zip(samples, parts, strict=True)
-            if first.setdefault(sample.subject, part) != part
-        ]
-    )
+    dataset.raise_for(faults)
     for part in (TEST, VALIDATION):
-        held = {
-            d for sample in itertools.compress(samples, parts == part) for d in recordings(sample)
-        }
-        copies = np.array([not held.isdisjoint(recordings(sample)) for sample in samples])
-        parts[copies & (parts != part)] = None
+        parts[np.isin(dataset.people, dataset.people[parts == part]) & (parts != part)] = ""
     return parts

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import av
 import numpy as np
 from jaxtyping import Float32
 
-from odr_jax.inputs.folders import suffix_of
 from odr_jax.errors import InputError
 from odr_jax.features.waveforms import MAX_RATE, MAX_SECONDS
+from odr_jax.inputs.folders import suffix_of
 
 _SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".opus", ".ogg", ".oga", ".sph", ".nist"),
@@ -38,8 +39,6 @@ def read_audio(path: Path, channel: int | None = None) -> tuple[Float32[np.ndarr
     Raises:
         InputError: The file is missing, empty, truncated or not audio, or lacks the channel.
     """
-    import av
-
     # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told not to.
     tags: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
@@ -84,8 +83,6 @@ def _decode(path: Path, source: Any, channel: int | None) -> tuple[Float32[np.nd
 
 def _frames(path: Path, source: Any) -> Iterator[Any]:
     """The first audio stream as interleaved floats, decoded only as far as it is read."""
-    import av
-
     if not source.streams.audio:
         return
     stream = source.streams.audio[0]

@@ -1,128 +1,214 @@
-"""Pictures decoded once into TFDS datasets, and read back from disk in any order.
+"""Arrays computed once, kept by content in TFDS datasets, and read back in any order.
 
-A dataset is prepared in parts. TFDS holds what it writes in memory and Pillow holds the GIL, so
-parts are what bounds the memory and lets several processes share the work.
+They are written in parts. TFDS holds what it writes in memory and Pillow holds the interpreter, so
+parts are what bounds the memory and lets several processes share the work. Labels stay out of the
+cache, so a corrected label can never be stale.
 """
 
 import contextlib
+import dataclasses
+import functools
 import io
 import shutil
-from collections.abc import Iterator, Sequence
+import threading
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import filelock
 import numpy as np
 import tensorflow_datasets as tfds
-from jaxtyping import Integer, UInt8
+from jaxtyping import Integer
 
 from odr_jax import console
-from odr_jax.data.decoding import decode
-from odr_jax.data.digests import combined_digest, picture_key
-from odr_jax.data.image_format import ImageFormat
-from odr_jax.data.samples import Sample
-from odr_jax.inputs.silhouettes import FrameFolder
-from odr_jax.errors import InputError, raise_if_any
-from odr_jax.storage import cache_folder, needing_room
+from odr_jax.errors import InputError
+from odr_jax.inputs.modality import Input, Signal
 from odr_jax.parallel import chunks, process_map
+from odr_jax.storage import cache_folder, combined_digest, needing_room, read_json, write_json
 
-PART_SIZE = 4096
-_WALK_PARTS, _FEWEST_WALKS = 64, 32
-_SPLIT = "pictures"
+Compute = Callable[[Sequence[Input]], list[Signal | str]]
+
+PART_SIZE = 2048
+MEMORY_BYTES = 2**31  # of an array's rows are kept once they are read
+
+_COSTLY_PARTS, _FEWEST_COSTLY = 64, 32
+_SPLIT, _INDEX = "rows", "index.json"
+_BLOCK_BYTES = 2**20
 
 
-class Pixels(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """One part. Labels stay out of it, so a corrected label can never be stale."""
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """A folder that holds a dataset, and an index that is written once the dataset is whole."""
 
-    VERSION = tfds.core.Version("1.0.0")
+    folder: Path
 
-    def __init__(self, samples: Sequence[Sample], image_format: ImageFormat, folder: Path) -> None:
-        self._samples, self._format = samples, image_format
-        self.problems: list[str] = []
+    def entries(self, wanted: set[str]) -> dict[str, "Entry"]:
+        """Those of the keys that it holds. A damaged part holds none."""
+        try:
+            index = read_json(self.folder / _INDEX)
+            rows = enumerate(index["located"].items())
+            found = {
+                key: Entry(self, row, located) for row, (key, located) in rows if key in wanted
+            }
+            return found if found and index["checksums"] == self._checksums() else {}
+        except (OSError, InputError, KeyError, TypeError):
+            return {}
+
+    def build(self, compute: Compute, inputs: Mapping[str, Input]) -> dict[str, str]:
+        """Unless another process just has. Returns the problems, by key."""
+        with filelock.FileLock(self.folder.with_suffix(".lock")):
+            if len(self.entries(set(inputs))) == len(inputs):
+                return {}
+            results = dict(zip(inputs, compute(list(inputs.values())), strict=True))
+            if signals := {key: x for key, x in results.items() if isinstance(x, Signal)}:
+                shutil.rmtree(self.folder, ignore_errors=True)
+                with needing_room(self.folder):
+                    _Rows([x.values for x in signals.values()], self.folder).write()
+                located = {key: x.located for key, x in signals.items()}
+                write_json(
+                    self.folder / _INDEX, {"located": located, "checksums": self._checksums()}
+                )
+            return {key: x for key, x in results.items() if isinstance(x, str)}
+
+    @functools.cached_property
+    def records(self) -> Any:
+        return tfds.builder_from_directory(self._dataset).as_data_source(_SPLIT)
+
+    @property
+    def _dataset(self) -> Path:
+        return self.folder / _Rows.name / str(_Rows.VERSION)
+
+    def _checksums(self) -> dict[str, int]:
+        checksums = {}
+        for path in self._dataset.iterdir():
+            with path.open("rb") as file:
+                blocks = iter(functools.partial(file.read, _BLOCK_BYTES), b"")
+                checksums[path.name] = functools.reduce(lambda c, b: zlib.crc32(b, c), blocks, 0)
+        return checksums
+
+
+class Entry(NamedTuple):
+    """Where one input's array lies."""
+
+    part: Part
+    row: int
+    located: bool
+
+    def read(self) -> np.ndarray:
+        return self.part.records[self.row]["values"]
+
+
+class CachedArray:
+    """Indexed like an array, but read from disk. Rows that have no entry are zero.
+
+    What is read stays in memory as far as it fits: an accelerator takes samples several times as
+    fast as they can be read one by one.
+    """
+
+    def __init__(self, entries: Mapping[int, Entry], shape: tuple[int, ...], dtype: Any) -> None:
+        self.entries, self.shape, self.dtype = entries, shape, dtype
+        capacity = MEMORY_BYTES // np.empty(shape[1:], dtype).nbytes
+        # The system provides the memory only as it is written to.
+        self._kept = np.empty((min(len(self), capacity), *shape[1:]), dtype)
+        self._is_kept, self._lock = np.zeros(len(self), bool), threading.Lock()
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Integer[np.ndarray, " n"]) -> np.ndarray:
+        with self._lock:
+            kept = self._is_kept[rows]
+            if kept.all():
+                return self._kept[rows]
+            values = np.empty((len(rows), *self.shape[1:]), self.dtype)
+            values[kept], values[~kept] = self._kept[rows[kept]], self._read(rows[~kept])
+            fits = ~kept & (rows < len(self._kept))
+            self._kept[rows[fits]], self._is_kept[rows[fits]] = values[fits], True
+        return values
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        with self._lock:
+            return self._read(np.arange(len(self)))
+
+    def take(self, rows: Integer[np.ndarray, " n"], axis: int = 0) -> Self:
+        """Those rows, without reading them."""
+        entries = {new: self.entries[old] for new, old in enumerate(rows) if old in self.entries}
+        return type(self)(entries, (len(rows), *self.shape[1:]), self.dtype)
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        values = np.zeros((len(rows), *self.shape[1:]), self.dtype)
+        for place, row in enumerate(rows.tolist()):
+            if entry := self.entries.get(row):
+                values[place] = entry.read()
+        return values
+
+
+def find_or_compute(
+    name: str,
+    compute: Compute,
+    inputs: Sequence[Input],
+    keys: Sequence[str],
+    in_process: int | None = None,
+) -> list[Entry | str]:
+    """Each input's entry, or the reason why it has none.
+
+    Args:
+        name: Stands for all that decides an array besides its key.
+        compute: Gives the arrays that are missing.
+        inputs: Those with equal keys are computed once, unless they cannot be read.
+        keys: One for each input.
+        in_process: For work that must stay in this process, how many rows make a part.
+    """
+    readable = (x.digest and all(x.hint_digests.values()) for x in inputs)
+    keys = [keys[row] if known else f"unreadable {row}" for row, known in enumerate(readable)]
+    folder, wanted = cache_folder(f"arrays/{name}"), dict(zip(keys, inputs, strict=True))
+    found: dict[str, Entry | str] = {}
+    for part in sorted(filter(Path.is_dir, folder.iterdir())):
+        found |= Part(part).entries(wanted.keys() - found.keys())
+    if not (missing := [key for key in wanted if key not in found]):
+        return [found[key] for key in keys]
+    sources = [wanted[key].source for key in missing]
+    runs = chunks(missing, in_process or _part_size(sources))
+    parts = [Part(folder / combined_digest(run)) for run in runs]
+    calls = [(p, compute, {k: wanted[k] for k in run}) for p, run in zip(parts, runs, strict=True)]
+    on_disk = all(isinstance(x, Path) or hasattr(x, "digest") for x in sources)
+    built = process_map(Part.build, calls, len(parts) if on_disk and not in_process else 1)
+    with console.progress(total=len(missing), desc="Preparing", unit="input") as bar:
+        for (part, _, own), problems in zip(calls, built, strict=True):
+            found |= problems | part.entries(set(own))
+            bar.update(len(own))
+    return [found[key] for key in keys]
+
+
+def _part_size(sources: Sequence[Any]) -> int:
+    """A walk is hundreds of times the work of a picture, so even a few are worth sharing out."""
+    if any(hasattr(source, "digest") for source in sources):
+        return min(PART_SIZE, max(_FEWEST_COSTLY, len(sources) // _COSTLY_PARTS))
+    return PART_SIZE
+
+
+class _Rows(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+    name, VERSION = "arrays", tfds.core.Version("1.0.0")
+
+    def __init__(self, arrays: Sequence[np.ndarray], folder: Path) -> None:
+        self._arrays = arrays
         super().__init__(data_dir=folder, file_format="array_record")
 
+    def write(self) -> None:
+        # TFDS would look for the dataset online, announce a download, and draw bars of its own.
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            offline = tfds.download.DownloadConfig(try_download_gcs=False)
+            self.download_and_prepare(download_config=offline)
+
     def _info(self) -> tfds.core.DatasetInfo:
-        pixels = tfds.features.Tensor(shape=self._format.shape, dtype=np.uint8, encoding="bytes")
-        return tfds.core.DatasetInfo(
-            builder=self,
-            features=tfds.features.FeaturesDict({"pixels": pixels}),
-            metadata=tfds.core.MetadataDict(faceless=0),
-            disable_shuffling=True,
-        )
+        first = self._arrays[0]
+        values = tfds.features.Tensor(shape=first.shape, dtype=first.dtype.type, encoding="bytes")
+        features = tfds.features.FeaturesDict({"values": values})
+        return tfds.core.DatasetInfo(builder=self, features=features, disable_shuffling=True)
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Iterator]:
         return {_SPLIT: self._generate_examples()}
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
-        return enumerate({"pixels": image} for image in self._images())
-
-    def _images(self) -> Iterator[np.ndarray]:
-        for chunk in (decode(run, self._format) for run in chunks(self._samples, 64)):
-            self.problems += chunk.problems.values()
-            self.info.metadata["faceless"] += int(chunk.faceless.sum())
-            yield from chunk.images
-        raise_if_any(self.problems)
-
-
-class PreparedPictures:
-    """The samples' pixels, indexed like an array but kept on disk."""
-
-    def __init__(self, samples: Sequence[Sample], image_format: ImageFormat) -> None:
-        self._part_size = _part_size(samples, image_format)
-        parts, cache = chunks(samples, self._part_size), cache_folder("pictures")
-        folders = [cache / combined_digest(picture_key(s, image_format) for s in p) for p in parts]
-        missing = {f: part for f, part in zip(folders, parts, strict=True) if not _is_built(f)}
-        _prepare_all(missing, image_format)
-        builders = [tfds.builder_from_directory(_built(folder)) for folder in folders]
-        self._parts = [builder.as_data_source(_SPLIT) for builder in builders]
-        self.faceless: int = sum(builder.info.metadata["faceless"] for builder in builders)
-
-    def __getitem__(self, indices: Integer[np.ndarray, " n"]) -> UInt8[np.ndarray, "n h w c"]:
-        places = (divmod(index, self._part_size) for index in indices)
-        return np.stack([self._parts[part][place]["pixels"] for part, place in places])
-
-
-def _part_size(samples: Sequence[Sample], image_format: ImageFormat) -> int:
-    """A walk is hundreds of times the work of a picture, so even a few are worth sharing out."""
-    if any(isinstance(s.inputs.get(image_format.modality), FrameFolder) for s in samples):
-        return min(PART_SIZE, max(_FEWEST_WALKS, len(samples) // _WALK_PARTS))
-    return PART_SIZE
-
-
-def _prepare_all(parts: dict[Path, Sequence[Sample]], image_format: ImageFormat) -> None:
-    sources = (x for part in parts.values() for sample in part for x in sample.inputs.values())
-    all_files = all(isinstance(source, Path | FrameFolder) for source in sources)
-    calls = ((part, image_format, folder) for folder, part in parts.items())
-    done = process_map(_prepare, calls, len(parts) if all_files else 1)
-    shown = console.progress(done, total=len(parts), desc="Preparing", unit="part")
-    raise_if_any([problem for problems in shown for problem in problems])
-
-
-def _prepare(samples: Sequence[Sample], image_format: ImageFormat, folder: Path) -> list[str]:
-    """Builds a part, unless another process just has. Returns the faults that prevented it."""
-    with filelock.FileLock(folder.with_suffix(".lock")):
-        if _is_built(folder):
-            return []
-        shutil.rmtree(folder, ignore_errors=True)  # what a killed preparation left
-        builder = Pixels(samples, image_format, folder)
-        # TFDS would look for the dataset online, announce a download, and draw bars of its own.
-        offline = tfds.download.DownloadConfig(try_download_gcs=False)
-        with (
-            contextlib.redirect_stdout(io.StringIO()),
-            contextlib.redirect_stderr(io.StringIO()),
-            needing_room(folder),
-            contextlib.suppress(InputError),
-        ):
-            builder.download_and_prepare(download_config=offline)
-        return builder.problems
-
-
-def _built(folder: Path) -> Path:
-    """TFDS gives a dataset this name only once it is whole."""
-    return folder / Pixels.name / str(Pixels.VERSION)
-
-
-def _is_built(folder: Path) -> bool:
-    # A cleaner of old files may have taken some and left the rest.
-    patterns = ("*.array_record-*", "dataset_info.json", "features.json", "metadata.json")
-    return all(any(_built(folder).glob(pattern)) for pattern in patterns)
+        return enumerate({"values": array} for array in self._arrays)

@@ -1,7 +1,8 @@
-"""Ways to turn one picture or one sound into a vector, with nothing learnt."""
+"""Encoders turn signals into vectors. These are the papers' own, with nothing learnt."""
 
-import dataclasses
-from typing import Any, ClassVar, Protocol
+import abc
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, UInt8
@@ -9,82 +10,62 @@ from PIL import Image, ImageOps
 
 from odr_jax import features
 from odr_jax.constants import GEI_SIZE
-from odr_jax.data.image_format import ImageFormat
-from odr_jax.data.samples import FACE, GEI, SPEECH, Sound
-from odr_jax.features.bio_inspired import BIF_LENGTH
-from odr_jax.features.waveforms import without_long_pauses
 
 
-class Descriptor(Protocol):
-    @property
-    def length(self) -> int: ...
+class Encoder(abc.ABC):
+    """It is made on the calling thread, which imports its libraries, and then called on several."""
 
-    @property
-    def identity(self) -> tuple:
-        """All that decides a vector besides its input."""
+    length: int
+    magnitudes = False
+    """Whether its values are magnitudes of many sizes, which a root can even out."""
+    rows_a_part = 256
+    """How many vectors the cache writes together. An interruption loses up to so many."""
 
-    @property
-    def image(self) -> ImageFormat | None:
-        """What pictures are brought to. None for sound."""
+    def __init__(self, params: Any = None) -> None:
+        self.params = params
+        """Its pretrained weights, which a saved model holds."""
 
-    def __call__(self, inputs: Any, /) -> np.ndarray:
-        """A row for each of a batch of pictures, or a vector for one `Sound`."""
+    def settings(self, alignment: str) -> dict[str, Any]:
+        """Those of its modality that it depends on, such as a picture's size."""
+        return {}
 
-
-class Pixels:
-    length, identity = GEI_SIZE[0] * GEI_SIZE[1], ()
-    image = ImageFormat(GEI, *GEI_SIZE, channels=1)
-
-    def __call__(self, geis: UInt8[np.ndarray, "n h w 1"]) -> Float[np.ndarray, "n length"]:
-        return geis.reshape(len(geis), -1) / np.float32(255)
+    @abc.abstractmethod
+    def __call__(self, signals: Sequence[Any]) -> Float[np.ndarray, "n length"]: ...
 
 
-@dataclasses.dataclass(frozen=True)
-class Bif:
+class Pixels(Encoder):
+    length, rows_a_part = GEI_SIZE[0] * GEI_SIZE[1], 2048
+
+    def settings(self, alignment: str) -> dict[str, Any]:
+        return {"height": GEI_SIZE[0], "width": GEI_SIZE[1]}
+
+    def __call__(self, geis: Sequence[UInt8[np.ndarray, "h w 1"]]) -> np.ndarray:
+        return np.reshape(geis, (len(geis), -1)) / np.float32(255)
+
+
+class Bif(Encoder):
     """As in Pantraki et al. Faces are equalised first, or the lighting would outweigh the age."""
 
-    alignment: str
-    length: ClassVar = BIF_LENGTH
-    identity: ClassVar = ()
+    length, magnitudes, rows_a_part = 13_188, True, 1024
 
-    @property
-    def image(self) -> ImageFormat:
-        return ImageFormat(FACE, *features.BIF_SHAPE, channels=1, alignment=self.alignment)
+    def __init__(self, params: None = None) -> None:
+        super().__init__()
+        self._bif = features.bif
 
-    def __call__(self, faces: UInt8[np.ndarray, "n 60 60 1"]) -> Float[np.ndarray, "n 13188"]:
+    def settings(self, alignment: str) -> dict[str, Any]:
+        return {"height": features.BIF_SHAPE[0], "width": features.BIF_SHAPE[1], "channels": 1}
+
+    def __call__(self, faces: Sequence[UInt8[np.ndarray, "60 60 1"]]) -> np.ndarray:
         equalised = np.array([ImageOps.equalize(Image.fromarray(face[..., 0])) for face in faces])
-        return np.asarray(features.bif(equalised / np.float32(255)))
+        return np.asarray(self._bif(equalised / np.float32(255)))
 
 
-class Cortical:
-    length, identity, image = 7680, (), None
+class Cortical(Encoder):
+    length, magnitudes = 7680, True
 
-    def __call__(self, sound: Sound) -> Float[np.ndarray, " 7680"]:
-        return np.asarray(features.cortical(*sound))
+    def __init__(self, params: None = None) -> None:
+        super().__init__()
+        self._cortical = features.cortical
 
-
-class FourthRoot:
-    """Evens out another's magnitudes as standardising would, with nothing to fit."""
-
-    def __init__(self, inner: Descriptor) -> None:
-        self._inner, self.length, self.image = inner, inner.length, inner.image
-        self.identity = (*inner.identity, "fourth root")
-
-    def __call__(self, inputs: Any) -> np.ndarray:
-        return np.sqrt(np.sqrt(self._inner(inputs)))
-
-
-class WithoutLongPauses:
-    """Keeps the silence around speech from swamping another's averages over time."""
-
-    def __init__(self, inner: Descriptor) -> None:
-        self._inner, self.length, self.image = inner, inner.length, inner.image
-        self.identity = (*inner.identity, "without long pauses")
-
-    def __call__(self, sound: Sound) -> np.ndarray:
-        return self._inner(Sound(without_long_pauses(*sound), sound.rate))
-
-
-def papers_descriptor(modality: str, alignment: str) -> Descriptor:
-    descriptors: dict[str, Descriptor] = {GEI: Pixels(), FACE: Bif(alignment), SPEECH: Cortical()}
-    return descriptors[modality]
+    def __call__(self, sounds: Sequence[Any]) -> np.ndarray:
+        return np.array([self._cortical(*sound) for sound in sounds])

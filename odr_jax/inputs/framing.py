@@ -9,7 +9,6 @@ from jaxtyping import Float
 from PIL import Image, ImageOps
 
 from odr_jax.constants import GEI_SIZE
-from odr_jax.inputs.images import as_grey
 from odr_jax.features.silhouettes import median_column
 
 LEAST_BACKGROUND = 0.4  # share of the pixels
@@ -24,6 +23,20 @@ _GRID = (12, 16)  # columns and rows
 # Cosines with the usual asymmetry. A side view that faces the usual way has about 0.75.
 _CLEAR_FACING, _REVERSED = 0.5, -0.15
 
+Location = Float[np.ndarray, " 102"]
+"""A picture's width and height; the body's top and bottom; its median column, and that of the
+mirror image; then its asymmetry. All zero if the picture is blank, or not of something on black."""
+_ASYMMETRY = slice(6, None)
+
+
+class Placement(NamedTuple):
+    mirrored: bool
+    box: tuple[int, int, int, int] | None
+
+    def __call__(self, image: Image.Image) -> Image.Image:
+        image = ImageOps.mirror(image) if self.mirrored else image
+        return image.crop(self.box) if self.box else image
+
 
 class Framing(NamedTuple):
     """Lengths are shares of the picture's height."""
@@ -36,69 +49,61 @@ class Framing(NamedTuple):
     asymmetry: Sequence[float] | None
     """The usual difference from the mirror image, if the walkers clearly face one way."""
 
+    @classmethod
+    def fit(cls, locations: Sequence[Location]) -> "Framing | None":
+        """None unless walkers span the height and are centred: size or place may carry age."""
+        found = [location for location in locations if location.any()]
+        if len(found) < len(locations) * _USUAL / 100:
+            return None
+        margins, offsets = np.array(list(map(_margin_and_offset, found))).T
+        centre = np.median(offsets)
+        margin, sway = np.percentile([margins, abs(offsets - centre)], _USUAL, axis=1)
+        if margin > _MOST_MARGIN or sway > _MOST_SWAY:
+            return None
+        asymmetries = np.array(found)[:, _ASYMMETRY]
+        usual = _unit(asymmetries.mean(axis=0))
+        least, median = np.percentile(asymmetries @ usual, [100 - _USUAL, 50])
+        asymmetry = usual.round(3).tolist() if least > 0 and median > _CLEAR_FACING else None
+        return cls(float(margin + _SLACK), float(centre), float(sway + _SLACK), asymmetry)
 
-class _Body(NamedTuple):
-    top: int
-    bottom: int
-    median: int
-    centroid: float
-
-
-def learn_framing(geis: Sequence[Image.Image]) -> Framing | None:
-    """None unless walkers span the height and are centred: their size or place may carry age."""
-    found = [(image, body) for image in geis if (body := _locate(image))]
-    if len(found) < len(geis) * _USUAL / 100:
-        return None
-    margins, offsets = np.array([_placement(*pair) for pair in found]).T
-    centre = np.median(offsets)
-    margin, sway = np.percentile([margins, abs(offsets - centre)], _USUAL, axis=1)
-    if margin > _MOST_MARGIN or sway > _MOST_SWAY:
-        return None
-    asymmetries = np.array([_asymmetry(*pair) for pair in found])
-    usual = _unit(asymmetries.mean(axis=0))
-    least, median = np.percentile(asymmetries @ usual, [100 - _USUAL, 50])
-    asymmetry = tuple(usual.round(3).tolist()) if least > 0 and median > _CLEAR_FACING else None
-    return Framing(float(margin + _SLACK), float(centre), float(sway + _SLACK), asymmetry)
-
-
-def reframed(image: Image.Image, framing: Framing) -> Image.Image:
-    """A picture mirrored, cropped and centred as far as it departs from the framing."""
-    if (body := _locate(image)) is None:
-        return image
-    if framing.asymmetry and _asymmetry(image, body) @ framing.asymmetry < _REVERSED:
-        return reframed(ImageOps.mirror(image), framing._replace(asymmetry=None))
-    margin, offset = _placement(image, body)
-    if margin <= framing.margin and abs(offset - framing.centre) <= framing.sway:
-        return image
-    top, bottom = (body.top, body.bottom) if margin > framing.margin else (0, image.height)
-    middle = round(body.median + 0.5 - framing.centre * (bottom - top))
-    return image.crop((middle - (bottom - top), top, middle + (bottom - top), bottom))
+    def placement(self, location: Location) -> Placement | None:
+        """How to mirror, crop and centre a picture, as far as it departs from this framing."""
+        if not location.any():
+            return None
+        mirrored = bool(self.asymmetry and location[_ASYMMETRY] @ self.asymmetry < _REVERSED)
+        margin, offset = _margin_and_offset(location, mirrored)
+        if margin <= self.margin and abs(offset - self.centre) <= self.sway:
+            return Placement(mirrored, None) if mirrored else None
+        _, height, top, bottom, *medians = map(int, location[:6])
+        top, bottom = (top, bottom) if margin > self.margin else (0, height)
+        middle = round(medians[mirrored] + 0.5 - self.centre * (bottom - top))
+        return Placement(mirrored, (middle - (bottom - top), top, middle + (bottom - top), bottom))
 
 
-def _locate(image: Image.Image) -> _Body | None:
-    """None if the picture is blank, or is not of something on black."""
-    pixels = np.asarray(as_grey(image))
+def locate(grey: Image.Image) -> Location:
+    pixels = np.asarray(grey)
     bright = pixels > BLACK
     if not 0 < np.count_nonzero(bright) < (1 - LEAST_BACKGROUND) * bright.size:
-        return None
+        return np.zeros(_ASYMMETRY.start + math.prod(_GRID) // 2)
     rows, mass = np.flatnonzero(bright.any(axis=1)), pixels.sum(axis=0, dtype=np.uint32)
+    top, bottom = int(rows[0]), int(rows[-1]) + 1
     centroid = float(mass @ np.arange(len(mass)) / mass.sum()) + 0.5
-    return _Body(int(rows[0]), int(rows[-1]) + 1, median_column(mass), centroid)
+    place = *grey.size, top, bottom, median_column(mass), median_column(mass[::-1])
+    return np.concatenate([place, _asymmetry(grey, top, bottom, centroid)])
 
 
-def _placement(image: Image.Image, body: _Body) -> tuple[float, float]:
+def _margin_and_offset(location: Location, mirrored: bool = False) -> tuple[float, float]:
     """The larger margin, and how far right of the middle the body is."""
-    margin = max(body.top, image.height - body.bottom)
-    return margin / image.height, (body.median + 0.5 - image.width / 2) / image.height
+    width, height, top, bottom, *medians = location[:6].tolist()
+    return max(top, height - bottom) / height, (medians[mirrored] + 0.5 - width / 2) / height
 
 
-def _asymmetry(image: Image.Image, body: _Body) -> Float[np.ndarray, " cells"]:
+def _asymmetry(grey: Image.Image, top: int, bottom: int, centroid: float) -> np.ndarray:
     """The head and toes lead, and the trailing heel lifts. Mirroring changes the sign."""
-    height = body.bottom - body.top
-    left, right = (body.centroid + side * _HALF_WIDTH * height for side in (-1, 1))
+    left, right = (centroid + side * _HALF_WIDTH * (bottom - top) for side in (-1, 1))
     start = math.floor(left)
-    crop = as_grey(image.crop((start, body.top, math.ceil(right), body.bottom)))
-    box = (left - start, 0, right - start, height)
+    crop = grey.crop((start, top, math.ceil(right), bottom))
+    box = (left - start, 0, right - start, bottom - top)
     cells = np.asarray(crop.resize(_GRID, Image.Resampling.BOX, box), float)
     return _unit((cells - cells[:, ::-1])[:, : _GRID[0] // 2].ravel())
 

@@ -1,15 +1,18 @@
-"""Any picture, upright and with 8 bits a channel."""
+"""Any picture, upright and with 8 bits a channel, and what the picture modalities share."""
 
 import contextlib
+import dataclasses
 import struct
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps
 
-from odr_jax.inputs.folders import suffix_of
-from odr_jax.data.samples import Source
 from odr_jax.errors import InputError
+from odr_jax.inputs.folders import suffix_of
+from odr_jax.inputs.modality import Input, Modality, Source
 
 MOST_PIXELS = 178_956_970  # Pillow's own default, which another library may have lifted
 
@@ -19,6 +22,49 @@ _SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
     *(".pbm", ".pgm", ".ppm", ".heic", ".heif", ".hif", ".avif"),
 }
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture(Modality):
+    """A modality whose signal is uint8 [height, width, channels]."""
+
+    height: int
+    width: int
+    channels: int
+
+    forms = "a picture as an array or a Pillow image"
+
+    @classmethod
+    def accepts(cls, value: Any, column: str | None = None) -> bool:
+        return is_image_name(value) if isinstance(value, Path) else is_image(value)
+
+    @classmethod
+    def from_value(cls, value: Any, column: str | None = None) -> Input:
+        return Input(value if isinstance(value, Path | Image.Image) else np.asarray(value))
+
+    @classmethod
+    def check(cls, given: Input) -> None:
+        open_image(given.source)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.uint8)
+
+    def open(self, given: Input) -> Image.Image:
+        """In this modality's colours, and at its own size."""
+        image, mode = open_image(given.source), "L" if self.channels == 1 else "RGB"
+        return image if image.mode == mode else image.convert(mode)
+
+    def pixels(self, image: Image.Image, screened: bool) -> np.ndarray:
+        """Of a picture that has this modality's size."""
+        pixels = np.frombuffer(image.tobytes(), np.uint8).reshape(self.shape)
+        if screened and (pixels[0, 0] == pixels).all():
+            raise InputError("the picture is blank.")
+        return pixels
 
 
 def open_image(source: Source, most_pixels: int = MOST_PIXELS) -> Image.Image:
@@ -48,6 +94,13 @@ def is_image_name(path: Path | str) -> bool:
     return suffix_of(path) in _SUFFIXES
 
 
+def is_image(value: Any) -> bool:
+    """Whether a Python value is one picture, and not several."""
+    shape: tuple[int, ...] = getattr(value, "shape", ())
+    coloured = len(shape) == 3 and shape[-1] in (1, 3, 4)
+    return len(shape) == 2 or coloured or isinstance(value, Image.Image)
+
+
 def _decode(path: Path, most_pixels: int) -> Image.Image:
     try:
         with _identify(path) as image:
@@ -75,8 +128,6 @@ def _identify(path: Path) -> Image.Image:
     try:
         return Image.open(path)
     except Image.UnidentifiedImageError:
-        import pillow_heif
-
         pillow_heif.register_heif_opener()
         return Image.open(path)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from odr_jax.data.tables import read_text
 from odr_jax.errors import InputError
+from odr_jax.spreadsheets import read_text
 
 _NUMBER = r"([-+]?\d+\.?\d*(?:[eE][-+]?\d+)?)"
 _POINT = re.compile(rf"^[ \t]*{_NUMBER}[ \t,]+{_NUMBER}\s*$", re.MULTILINE)

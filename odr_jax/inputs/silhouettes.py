@@ -1,22 +1,26 @@
 """Sequences of silhouettes, which stand in for the GEI that is made from them."""
 
 import dataclasses
+import importlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, UInt8
 
-from odr_jax import features
+from odr_jax.errors import InputError
 from odr_jax.inputs.folders import folders_under
 from odr_jax.inputs.images import as_grey, is_image_name, open_image
-from odr_jax.errors import InputError
+from odr_jax.inputs.modality import Input
+from odr_jax.storage import combined_digest
 
 SILHOUETTES = "silhouettes"
 MOST_FRAMES = 10_000
 MOST_FRAME_PIXELS = 36 * 10**6  # 8K video
 
+_VERSION = 1  # raise it when the same frames would give another GEI
 _NOISE = 15  # the grey level that compression can leave in a blank frame
 _JUDGED = 3  # pictures
 # Shares of the foreground. A GEI from the side has 0.2 or more, and a blurred mask up to 0.1.
@@ -24,45 +28,63 @@ _MOST_SHADED, MOST_SHADED_IF_BLURRED = 0.04, 0.12
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class FrameFolder:
-    """A source whose picture is the GEI of the frames in a folder, or in one folder below it."""
+class Walk:
+    """A source whose picture is the GEI of some frames.
 
-    path: Path
+    They are arrays or Pillow images, or the files in a folder or in one folder below it.
+    """
+
+    frames: Any
+
+    def __post_init__(self) -> None:
+        # It brings SciPy, which ready GEIs do without. A walk is made before threads read it.
+        importlib.import_module("odr_jax.features.gait_energy")
 
     def __call__(self) -> UInt8[np.ndarray, "128 88"]:
-        from odr_jax.features.gait_energy import gei_of_masks  # SciPy is slow to import
+        return np.rint(255 * self._energy()).astype(np.uint8)
 
+    @property
+    def digest(self) -> str:
+        """Of the frames, which are far quicker to hash than to make a GEI of."""
         try:
-            return _as_pixels(gei_of_masks(_read_masks(self.files())))
+            frames = frame_files(self.frames) if isinstance(self.frames, Path) else self.frames
+        except InputError:
+            return ""
+        parts = [Input(frame).digest for frame in frames]
+        return combined_digest([_VERSION, *parts]) if all(parts) else ""
+
+    def _energy(self) -> np.ndarray:
+        from odr_jax.features.gait_energy import gei, gei_of_masks
+
+        if isinstance(self.frames, np.ndarray) and self.frames.ndim < 4:
+            return gei(self.frames)
+        if not isinstance(self.frames, Path):
+            return gei([_grey(frame) for frame in self.frames])
+        try:
+            return gei_of_masks(_read_masks(frame_files(self.frames)))
         except InputError as error:
-            named = str(error).startswith(str(self.path))
-            raise InputError(str(error) if named else f"{self.path}: {error}") from error
-
-    def files(self) -> list[Path]:
-        """The frames in time order."""
-        if not self.path.is_dir():
-            cause = "is a file" if self.path.exists() else "does not exist"
-            raise InputError(f"{self.path} {cause}. Give the folder that holds the frames.")
-        found = pictures_by_folder(self.path)
-        folder, names = next(found, (None, []))
-        if folder is None:
-            raise InputError(f"{self.path} holds no pictures. Give the folder of the frames.")
-        if folder != self.path and next(found, None):
-            raise InputError(f"{self.path} holds several sequences. Give the folder of one.")
-        if len(names) > MOST_FRAMES:
-            raise InputError(
-                f"{self.path} has {len(names):,} frames, and the limit is {MOST_FRAMES:,}. "
-                "Keep one walk in each folder."
-            )
-        numbered = [name for name in names if re.search(r"\d.*\.", name)]  # not "preview.png"
-        return [folder / name for name in sorted(numbered or names, key=_numeric_order)]
+            named = str(error).startswith(str(self.frames))
+            raise InputError(str(error) if named else f"{self.frames}: {error}") from error
 
 
-def gei_pixels(frames: Sequence) -> UInt8[np.ndarray, "128 88"]:
-    """The GEI of frames that are arrays or Pillow images."""
-    if isinstance(frames, np.ndarray) and frames.ndim < 4:
-        return _as_pixels(features.gei(frames))
-    return _as_pixels(features.gei([_grey(frame) for frame in frames]))
+def frame_files(path: Path) -> list[Path]:
+    """The frames in time order."""
+    if not path.is_dir():
+        cause = "is a file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {cause}. Give the folder that holds the frames.")
+    found = pictures_by_folder(path)
+    folder, names = next(found, (None, []))
+    if folder is None:
+        raise InputError(f"{path} holds no pictures. Give the folder of the frames.")
+    if folder != path and next(found, None):
+        raise InputError(f"{path} holds several sequences. Give the folder of one.")
+    if len(names) > MOST_FRAMES:
+        raise InputError(
+            f"{path} has {len(names):,} frames, and the limit is {MOST_FRAMES:,}. "
+            "Keep one walk in each folder."
+        )
+    numbered = [name for name in names if re.search(r"\d.*\.", name)]  # not "preview.png"
+    return [folder / name for name in sorted(numbered or names, key=_numeric_order)]
 
 
 def pictures_by_folder(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -125,10 +147,6 @@ def _read_masks(files: Sequence[Path]) -> Iterator[Bool[np.ndarray, "h w"]]:
 
 def _grey(source: Path | np.ndarray) -> UInt8[np.ndarray, "h w"]:
     return np.asarray(as_grey(open_image(source, MOST_FRAME_PIXELS)))
-
-
-def _as_pixels(energy: np.ndarray) -> UInt8[np.ndarray, "128 88"]:
-    return np.rint(255 * energy).astype(np.uint8)
 
 
 def _numeric_order(name: str) -> tuple[list[str | int], str]:

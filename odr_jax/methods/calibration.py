@@ -41,7 +41,9 @@ class Calibration:
         distributions = distribution(recalibration(scores, estimates))
         ranges = ConformalRanges.fit(distributions, estimates, ages, coverage)
         first, last = np.sort(np.floor(ages))[[_FEWEST_A_SIDE - 1, -_FEWEST_A_SIDE]].tolist()
-        return cls(coverage, recalibration, ranges, [first + 1, last], scale.ranks[[0, -1]].tolist())
+        return cls(
+            coverage, recalibration, ranges, [first + 1, last], scale.ranks[[0, -1]].tolist()
+        )
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

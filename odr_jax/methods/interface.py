@@ -5,13 +5,13 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
 
 from odr_jax.data import Dataset, Examples
-from odr_jax.data.splits import Split
+from odr_jax.data.splits import Rows, Split
 from odr_jax.inputs import Preprocessor
 from odr_jax.methods.calibration import Calibration
 
@@ -37,6 +37,9 @@ class Scores(NamedTuple):
 class Spec(abc.ABC):
     """All that a fitted method needs besides its variables, in values that JSON can hold."""
 
+    has_layers: ClassVar[bool] = False
+    """Whether its scores can hold `outputs` and `features`."""
+
     @abc.abstractmethod
     def predict(self, variables: Variables, arrays: Mapping[str, Any]) -> Scores:
         """For one or more rows that have the same modalities. `arrays` holds only those."""
@@ -44,6 +47,10 @@ class Spec(abc.ABC):
     @abc.abstractmethod
     def describe(self, variables: Variables) -> str:
         """A few words, such as "Linear SVMs"."""
+
+    def cuts(self, variables: Variables) -> Sequence[float] | None:
+        """The ages that divide its intervals, if it classifies any."""
+        return None
 
     def to_json(self, variables: Variables) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -65,11 +72,6 @@ class Spec(abc.ABC):
         """Those of the `Dataset` that `predict` wants among its arrays. Labels never are."""
         return ()
 
-    @property
-    def cuts(self) -> Sequence[float] | None:
-        """The ages that divide its intervals, if it classifies any."""
-        return None
-
 
 class Fit(NamedTuple):
     spec: Spec
@@ -86,7 +88,7 @@ class Method(NamedTuple):
     preprocessor: Callable[[Any, Sequence[str]], Preprocessor]
     """The arrays that it wants, not yet fitted, given the modalities that the data has."""
     fit: Callable[[Any, Preprocessor, Examples, Split, Path], Fit]
-    """It may keep its progress in the folder, and carry on from there."""
+    """It gets the model's preprocessor. It may keep its progress in the folder, and carry on."""
     check: Callable[[Any, Preprocessor, Dataset, Split], Any] = lambda *_: None
     """Raises an `InputError` if such a fit could not start. Nothing is decoded yet."""
     fingerprint: Callable[[Any, Preprocessor, Dataset, Split], dict[str, Any]] = lambda *_: {}
@@ -99,6 +101,15 @@ def subsets(modalities: Sequence[str]) -> Iterator[tuple[str, ...]]:
     """Each set of inputs that a sample may have, ending with all of them."""
     for size in range(1, len(modalities) + 1):
         yield from itertools.combinations(modalities, size)
+
+
+def rows_by_subset(
+    dataset: Dataset, modalities: Sequence[str]
+) -> Iterator[tuple[tuple[str, ...], Rows]]:
+    """Each subset of the modalities, with the rows that have just those."""
+    present = np.transpose([dataset.has(name) for name in modalities])
+    for subset in subsets(modalities):
+        yield subset, np.flatnonzero((present == np.isin(modalities, subset)).all(axis=1))
 
 
 def subset_name(modalities: Iterable[str]) -> str:

@@ -1,64 +1,59 @@
 """The random model of Pantraki et al.: answers drawn from the training labels' frequencies."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from odr_jax.data.digests import combined_digest
-from odr_jax.data.samples import MALE, Sample, ages_of
-from odr_jax.evaluation.predictions import Predictions
-from odr_jax.methods.interface import Answered, Fitted, Method, Model, Rows
+from odr_jax.data import Examples
+from odr_jax.data.splits import Split
+from odr_jax.inputs import Preprocessor
+from odr_jax.methods.interface import Fit, Method, Scores, Spec, Variables
 from odr_jax.methods.intervals import Intervals
+from odr_jax.storage import combined_digest
 
 
-@dataclasses.dataclass
-class RandomModel(Model):
-    """It never opens an input. A draw depends on the seed and the sample's id alone."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class RandomSpec(Spec):
+    """It never decodes an input."""
 
-    modalities: tuple[str, ...]
     seed: int
     male_share: float | None
-    intervals: Intervals
-    shares: np.ndarray
+    drawn_by: str = "digests"
+    """The column of the dataset that, with the seed, decides a sample's draw."""
 
-    def stream(self, samples: Sequence[Sample], labelled: bool = False) -> Iterator[Answered]:
-        keys = (int(combined_digest([self.seed, sample.id]), 16) for sample in samples)
-        draws = np.reshape([np.random.default_rng(key).random(2) for key in keys], (-1, 2))
-        cumulative = np.cumsum(self.shares)
-        years = self.intervals.years[np.digitize(draws[:, 0] * cumulative[-1], cumulative)]
-        gender = None if self.male_share is None else self.male_share - draws[:, 1]
-        yield Answered(samples, Predictions.of(years, gender).with_cuts(self.intervals.cuts), {})
+    def predict(self, variables: Variables, arrays: Mapping[str, Any]) -> Scores:
+        params = variables["params"]
+        keys = (int(combined_digest([self.seed, name]), 16) for name in arrays[self.drawn_by])
+        draws = np.array([np.random.default_rng(key).random(2) for key in keys])
+        cumulative = np.cumsum(params["shares"])
+        years = params["years"][np.digitize(draws[:, 0] * cumulative[-1], cumulative)]
+        return Scores(years, None if self.male_share is None else self.male_share - draws[:, 1])
 
-    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        fields = {"modalities": self.modalities, "seed": self.seed, "male_share": self.male_share}
-        return fields, {"shares": self.shares, **vars(self.intervals)}
+    def describe(self, variables: Variables) -> str:
+        return "Random answers"
 
-    @classmethod
-    def restore(cls, fields: dict[str, Any], arrays: dict[str, np.ndarray], **custom: Any) -> Self:
-        intervals = Intervals(arrays["cuts"], arrays["years"])
-        return cls(**fields, intervals=intervals, shares=arrays["shares"])
+    def cuts(self, variables: Variables) -> Sequence[float]:
+        return variables["params"]["cuts"]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.drawn_by,)
 
 
-class RandomMethod(Method[Sequence[Sample]]):
-    def prepare(self, samples: Sequence[Sample]) -> Sequence[Sample]:
-        return samples
+def fit(config: Any, _: Preprocessor, examples: Examples, split: Split, folder: Path) -> Fit:
+    ages, males = examples.dataset.ages[split.fitted], examples.dataset.males[split.fitted]
+    intervals = Intervals.fit(ages, config.data)
+    shares = np.bincount(intervals.index(ages), minlength=len(intervals.years)) / len(ages)
+    male_share = None if np.isnan(males).all() else float(np.nanmean(males))
+    params = {"shares": shares, **vars(intervals)}
+    return Fit(RandomSpec(config.seed, male_share), {"params": params}, {})
 
-    def check(self, prepared: Sequence[Sample], train: Rows, validation: Rows) -> None:
-        self.fit(prepared, train, validation, Path())
 
-    def fit(
-        self, prepared: Sequence[Sample], train: Rows, validation: Rows, folder: Path
-    ) -> Fitted:
-        samples = [prepared[row] for row in (*train, *validation)]
-        ages = ages_of(samples)
-        intervals = Intervals.fit(ages, self.config.data)
-        shares = np.bincount(intervals.index(ages), minlength=len(intervals.years)) / len(ages)
-        males = [sample.gender == MALE for sample in samples if sample.gender]
-        male_share = float(np.mean(males)) if males else None
-        return Fitted(RandomModel(self.modalities, self.config.seed, male_share, intervals, shares))
-
-    def predict(self, model: RandomModel, prepared: Sequence[Sample], rows: Rows) -> Predictions:
-        return model.answer([prepared[row] for row in rows]).predictions
+RANDOM = Method(
+    lambda _, modalities: Preprocessor(tuple(modalities)),
+    fit,
+    check=lambda config, _, dataset, split: Intervals.fit(dataset.ages[split.fitted], config.data),
+)

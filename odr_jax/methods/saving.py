@@ -1,73 +1,109 @@
-"""A saved model: a JSON card and a file of arrays. Loading one runs no code from it."""
+"""A saved model: a JSON description and a file of arrays. Loading one runs no code from it."""
 
 import dataclasses
+import functools
+import os
 import zipfile
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 
+from odr_jax import migration, registry
+from odr_jax.constants import MODEL, RECORD
 from odr_jax.errors import InputError
-from odr_jax.methods.interface import Model
-from odr_jax.methods.registry import NAMES, model_class
+from odr_jax.inputs import Preprocessor
+from odr_jax.methods.calibration import Calibration
+from odr_jax.methods.interface import Variables
+from odr_jax.methods.model import Card, Model
 from odr_jax.storage import FORMAT_VERSION, read_versioned, replacing, write_json
 
-MODEL, CARD, ARRAYS = "model", "model.json", "arrays.npz"
+DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
+
+_ENCODERS = "encoders"  # the collection that holds the preprocessor's weights
 
 
-@dataclasses.dataclass(frozen=True)
-class Card:
-    """What is known of any saved model, whatever its method."""
+def save(model: Model, folder: Path) -> None:
+    from flax import traverse_util
 
-    method: str
-    layout: str
-    median_age: float
-    """Of the training samples. Always answering it is the baseline."""
-    simulated: bool
-    age_intervals: Sequence[float] | None
-    model: dict[str, Any] = dataclasses.field(default_factory=dict)
-    """The method's own description."""
-    learnt_ages: Sequence[float] | None = None
-    """The youngest and the oldest that were trained on. Format 1 does not have them."""
-
-
-def save_model(folder: Path, model: Model, card: Card) -> None:
-    fields, arrays = model.export()
+    preprocessor, encoders = model.preprocessor.to_json()
+    flat = traverse_util.flatten_dict({**model.variables, _ENCODERS: encoders})
+    # NumPy's files cannot hold a type such as bfloat16, so it is widened.
+    arrays: Any = {
+        "/".join(quote(name, safe="") for name in path): np.asarray(
+            array, "f4" if array.dtype.kind == "V" else None
+        )
+        for path, array in flat.items()
+    }
     folder.mkdir(exist_ok=True)
     with replacing(folder / ARRAYS) as partial:
         np.savez(partial, allow_pickle=False, **arrays)
-    card = dataclasses.replace(card, model=fields)
-    write_json(folder / CARD, {"format_version": FORMAT_VERSION, **dataclasses.asdict(card)})
+    description = {
+        "format_version": FORMAT_VERSION,
+        "method": model.method,
+        "card": model.card and dataclasses.asdict(model.card),
+        "spec": model.spec.to_json(model.variables),
+        "preprocessor": preprocessor,
+        "calibration": {name: dataclasses.asdict(x) for name, x in model.calibration.items()},
+    }
+    write_json(folder / DESCRIPTION, description)
 
 
-def read_card(folder: Path) -> Card:
-    return Card(**read_versioned(folder / CARD))
+def load(run: str | os.PathLike, module: Any = None, objective: Any = None) -> Model:
+    """The model of a finished run. Pass `module` and `objective` if it was trained with them."""
+    folder = model_folder(run)
+    saved = read_description(folder)
+    if saved["method"] not in registry.METHODS:
+        raise InputError(f'This release has no method "{saved["method"]}". Upgrade odr-jax.')
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(read_variables, folder)  # while the method's libraries are imported
+        kind = registry.resolve(registry.METHODS[saved["method"]].spec)
+    variables = reading.result()
+    preprocessor = Preprocessor.from_json(saved["preprocessor"], variables.pop(_ENCODERS, {}))
+    spec, variables = kind.restore(saved["spec"], variables, module=module, objective=objective)
+    calibration = {name: Calibration.from_json(x) for name, x in saved["calibration"].items()}
+    card = saved["card"] and Card(**saved["card"])
+    return Model(saved["method"], spec, preprocessor, variables, calibration, card)
 
 
-def find_model(run: Path) -> Path | None:
+def model_folder(run: str | os.PathLike) -> Path:
     """The saved model: in a run folder, or that folder itself if it was copied out alone."""
-    return next((folder for folder in (run / MODEL, run) if (folder / CARD).is_file()), None)
+    path = Path(run).expanduser()
+    if folder := next((x for x in (path / MODEL, path) if (x / DESCRIPTION).is_file()), None):
+        return folder
+    if (path / RECORD).exists():
+        raise InputError(f"The run in {path} has not finished. Run its command again.")
+    raise InputError(f"{path} is not a run folder. Give the --workdir of a finished run.")
 
 
-def read_arrays(folder: Path) -> dict[str, np.ndarray]:
+def read_description(folder: Path) -> dict[str, Any]:
+    """In the present format."""
+    return migration.description(read_versioned(folder / DESCRIPTION))
+
+
+def read_variables(folder: Path) -> Variables:
+    """In the present format."""
+    tree: Variables = {}
     try:
         with np.load(folder / ARRAYS, allow_pickle=False) as stored:
-            return dict(stored)
+            # Flax's `unflatten_dict` would cost a command that has one picture a fifth of its time.
+            for path, array in stored.items():
+                *parents, name = map(unquote, path.split("/"))
+                functools.reduce(lambda x, key: x.setdefault(key, {}), parents, tree)[name] = array
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{folder / ARRAYS} is damaged ({error}). Copy it again.") from error
+        raise InputError(
+            f"{folder / ARRAYS} is damaged ({error}). Copy it again, or run the command that "
+            "trained it, which writes it anew."
+        ) from error
+    return migration.variables(read_versioned(folder / DESCRIPTION), tree)
 
 
-def load_model(
-    folder: Path, module: Any = None, objective: Any = None, one_use: bool = False
-) -> Model:
-    """With `one_use`, a model that starts sooner, and has only the interface of `Model`."""
-    card = read_card(folder)
-    if card.method not in NAMES:
-        raise InputError(f'This release has no method "{card.method}". Upgrade odr-jax.')
-    built_in = module is None and objective is None and "probe" not in card.model
-    with ThreadPoolExecutor(1) as pool:
-        arrays = pool.submit(read_arrays, folder)  # while the method's libraries are imported
-        kind = model_class(card.method, quick=one_use and built_in)
-    return kind.restore(card.model, arrays.result(), module=module, objective=objective)
+def is_whole(folder: Path) -> bool:
+    """Whether both files can be read to their end."""
+    try:
+        read_variables(folder)
+    except (InputError, OSError):
+        return False
+    return True

@@ -1,9 +1,5 @@
-"""Simulated walkers, for demos and tests. A figure measured on them says nothing of real gait.
+"""The body model behind the simulated walkers of `odr_jax.data.walkers`.
 
-`traits` draws a person, `motion` moves their joints, `body` outlines them, `rendering` fills the
-outlines, and `population` turns a crowd of them into gait energy images.
+`traits` draws a person, `motion` moves their joints, `body` outlines them, and `rendering` fills
+the outlines.
 """
-
-from odr_jax.data.walkers.population import Walker, simulate, simulate_frames
-
-__all__ = ["Walker", "simulate", "simulate_frames"]

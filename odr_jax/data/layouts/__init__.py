@@ -1,37 +1,58 @@
 """One small reader for each way that datasets are laid out. Nothing after it knows the layout."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from odr_jax.data.labels import Labels
+from odr_jax.data import labels
+from odr_jax.data.dataset import Dataset
 from odr_jax.data.layouts import fgnet, kaldi, manifest, morph2, ou_mvlp, oulp_age, tfds, utkface
-from odr_jax.data.samples import Dataset
+from odr_jax.data.layouts.builder import Builder
 from odr_jax.errors import InputError, suggest
 
-LAYOUTS: dict[str, Callable[[Path, Labels], Dataset]] = {
-    "manifest": manifest.read,
-    "oulp_age": oulp_age.read,
-    "ou_mvlp": ou_mvlp.read,
-    "morph2": morph2.read,
-    "utkface": utkface.read,
-    "fgnet": fgnet.read,
-    "kaldi": kaldi.read,
-    "tfds": tfds.read,
+
+class Layout(NamedTuple):
+    read: Callable[[Path, Builder], None]
+    sign: str = ""
+    """A pattern that only the folders of this layout match."""
+
+
+LAYOUTS = {
+    "manifest": Layout(manifest.read),
+    "kaldi": Layout(kaldi.read, "wav.scp"),
+    "oulp_age": Layout(oulp_age.read, "Age_gender_info.csv"),
+    "ou_mvlp": Layout(ou_mvlp.read, "subject_info_OUMVLP.csv"),
+    "morph2": Layout(morph2.read, "morph_2008*.csv"),
+    "utkface": Layout(utkface.read, "[0-9]*_[01]_*_[0-9]*.jpg"),
+    "fgnet": Layout(fgnet.read, "images"),
+    "tfds": Layout(tfds.read, "dataset_info.json"),
 }
 
 
 def read(
-    path: str | Path, layout: str, labels: Labels, views: Sequence[int] | None = None
-) -> Dataset:
-    """Reads a folder in the given layout. A single file is always a manifest.
+    path: str | Path,
+    layout: str,
+    gender_codes: str | None = None,
+    views: Sequence[int] | None = None,
+    labelled: bool = True,
+) -> tuple[Dataset, list[str]]:
+    """A folder's samples, and the faults in them. A single file is always a manifest.
 
     `views` are the camera angles to take from OU-MVLP, in degrees.
     """
     require_readable(path, layout, views)
-    path = Path(path).expanduser()
-    if views:
-        return ou_mvlp.read(path, labels, views)
-    return LAYOUTS["manifest" if path.is_file() else layout](path, labels)
+    path, builder = Path(path).expanduser(), Builder(labels.gender_codes(gender_codes), labelled)
+    reader = LAYOUTS["manifest" if path.is_file() else layout].read
+    (functools.partial(ou_mvlp.read, views=views) if views else reader)(path, builder)
+    return builder.build()
+
+
+def recognise(path: Path) -> str | None:
+    """The layout, by the names in a folder."""
+    if path.is_file():
+        return "manifest"
+    return next((name for name, x in LAYOUTS.items() if x.sign and any(path.glob(x.sign))), None)
 
 
 def require_readable(path: str | Path, layout: str, views: Sequence[int] | None = None) -> None:

@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
-from odr_jax.data.labels import Labels
-from odr_jax.data.samples import SPEECH, Dataset, Sample
-from odr_jax.data.tables import read_text
+from odr_jax.constants import SPEECH
+from odr_jax.data.dataset import Sample
+from odr_jax.data.layouts.builder import Builder
 from odr_jax.errors import InputError
+from odr_jax.inputs import Input
+from odr_jax.spreadsheets import read_text
 
 _REQUIRED = ("wav.scp", "utt2spk", "spk2age")
 
 
-def read(folder: Path, labels: Labels) -> Dataset:
+def read(folder: Path, builder: Builder) -> None:
     if missing := [name for name in _REQUIRED if not (folder / name).is_file()]:
         raise InputError(
             f"{folder} is not a Kaldi data folder: it lacks {', '.join(missing)}. "
@@ -21,23 +23,20 @@ def read(folder: Path, labels: Labels) -> Dataset:
             f"{folder} has a segments file, and odr-jax reads whole recordings. "
             "Cut them first, as Kaldi's extract_wav_segments_data_dir.sh does."
         )
-    dataset = Dataset()
     recordings, speakers, ages, genders = (
-        _entries(folder / name, dataset.problems) for name in (*_REQUIRED, "spk2gender")
+        _entries(folder / name, builder.problems) for name in (*_REQUIRED, "spk2gender")
     )
     for utterance, entry in recordings.items():
-        speaker = speakers.get(utterance, "")
-        sample = Sample(utterance, {}, speaker, origin=f"wav.scp, {utterance}")
+        speaker, origin = speakers.get(utterance, ""), f"wav.scp, {utterance}"
         if entry.endswith("|"):
             cause = "this is a shell command, which odr-jax never runs. Give the audio file's path."
-            dataset.problems.append(sample.problem(cause))
+            builder.refuse(origin, cause)
         elif not speaker:
-            dataset.problems.append(sample.problem("it has no speaker. Add it to utt2spk."))
+            builder.refuse(origin, "it has no speaker. Add it to utt2spk.")
         else:
-            sample.inputs = {SPEECH: _locate(entry, folder)}
+            inputs = {SPEECH: Input(_locate(entry, folder))}
             cells = {"age": ages.get(speaker, ""), "gender": genders.get(speaker, "")}
-            labels.add(dataset, sample, cells)
-    return dataset
+            builder.add(Sample(utterance, inputs, speaker, origin=origin), cells)
 
 
 def _entries(path: Path, problems: list[str]) -> dict[str, str]:

@@ -1,57 +1,61 @@
 """A CSV file with a row for each sample: the route for any data."""
 
+import functools
 import os
 import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
 
-from odr_jax.data.labels import Labels, code, is_missing
-from odr_jax.data.samples import GEI, MODALITIES, Dataset, Sample, Source
-from odr_jax.inputs.silhouettes import SILHOUETTES, FrameFolder
-from odr_jax.data.tables import read_table
+from odr_jax.data.dataset import Sample
+from odr_jax.data.labels import is_missing
+from odr_jax.data.layouts.builder import Builder
 from odr_jax.errors import InputError
+from odr_jax.inputs import Input, Modality
+from odr_jax.registry import MODALITIES
+from odr_jax.spreadsheets import read_table
 
-_INPUTS = (*MODALITIES, SILHOUETTES)
-_FILES = (*_INPUTS, "landmarks")
-_OPTIONAL = {*_FILES, "channel"}
-_KNOWN_COLUMNS = {*_OPTIONAL, "id", "subject", "age", "gender", "split"}
-_CHANNELS = {"a": 0, "b": 1, "left": 0, "right": 1} | {str(number): number for number in range(64)}
+_LABELS = ("id", "subject", "age", "gender", "split")
 
 
-def read(path: Path, labels: Labels) -> Dataset:
+def read(path: Path, builder: Builder) -> None:
     if path.is_dir():
         raise InputError(
             f"{path} is a folder, but the layout is manifest. "
             "Give the path of the CSV file, or name the folder's layout."
         )
-    rows = read_table(path, any_of=_INPUTS, required=[] if labels.ignored else ["age"])
-    dataset = Dataset()
-    for origin, cells in rows:
+    files = [*MODALITIES, *(name for entry in MODALITIES.values() for name in entry.columns[1:])]
+    hints = [column for entry in MODALITIES.values() for column in entry.hints]
+    known = {*_LABELS, *files, *hints}
+    for origin, cells in read_table(path, any_of=files, required=["age"] * builder.labelled):
         given = {
-            name: cell
-            for name, cell in cells.items()
-            if name in _OPTIONAL and _is_given(path.parent, cell)
+            name: cells[name].replace("\\", "/")
+            for name in (*files, *hints)
+            if _is_given(path.parent, cells.get(name, ""))
         }
-        files = {name: given[name].replace("\\", "/") for name in _FILES if name in given}
-        paths = {name: _as_stored(path.parent, file) for name, file in files.items()}
-        channel = given.get("channel", "")
-        described = [
-            *(files[name] for name in _INPUTS if name in files),
-            *filter(None, [channel]),
-        ]
-        sample = Sample(
-            id=cells.get("id") or "+".join(described) or origin,
-            inputs=_inputs(paths),
-            subject=cells.get("subject") or None,
-            landmarks=paths.get("landmarks"),
-            channel=_CHANNELS.get(code(channel)),
-            columns={name: cell for name, cell in cells.items() if name not in _KNOWN_COLUMNS},
-            origin=origin,
-        )
-        if channel and sample.channel is None:
-            cure = "Write A or B, left or right, or a number counted from 0."
-            dataset.problems.append(sample.problem(f'channel "{channel}" is unknown. {cure}'))
-        labels.add(dataset, sample, cells)
-    return dataset
+        try:
+            inputs = _inputs(given, path.parent)
+        except InputError as error:
+            builder.refuse(origin, error)
+            continue
+        # What picks a person from a file is part of the name; a file that only helps is not.
+        picks = {n for x in inputs.values() for n, h in x.hints.items() if not isinstance(h, Path)}
+        described = [column for column in given if column in files or column in picks]
+        name = cells.get("id") or "+".join(given[column] for column in described) or origin
+        others = {column: cell for column, cell in cells.items() if column not in known}
+        sample = Sample(name, inputs, cells.get("subject", ""), origin=origin, columns=others)
+        builder.add(sample, cells)
+
+
+def _inputs(given: Mapping[str, str], folder: Path) -> dict[str, Input]:
+    """Of a modality's columns, the first that is filled is used: a GEI spares making another."""
+    inputs, locate = {}, functools.partial(_as_stored, folder)
+    for name, entry in MODALITIES.items():
+        if column := next(filter(given.__contains__, entry.columns), None):
+            kind = Modality.named(name)
+            inputs[name] = kind.from_value(locate(given[column]), column)
+            hints = filter(given.__contains__, entry.hints)
+            inputs[name].hints = {hint: kind.read_hint(hint, given[hint], locate) for hint in hints}
+    return inputs
 
 
 def _is_given(folder: Path, cell: str) -> bool:
@@ -65,9 +69,3 @@ def _as_stored(folder: Path, name: str) -> Path:
         return folder / name
     spellings = [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
     return next(filter(os.path.exists, map(folder.joinpath, spellings)), folder / name)
-
-
-def _inputs(paths: dict[str, Path]) -> dict[str, Source]:
-    """A row's own GEI, if it has one, spares making another from its silhouettes."""
-    walk: dict[str, Source] = {GEI: FrameFolder(paths[SILHOUETTES])} if SILHOUETTES in paths else {}
-    return walk | {name: paths[name] for name in MODALITIES if name in paths}

@@ -2,18 +2,21 @@
 
 from pathlib import Path, PureWindowsPath
 
+from odr_jax.constants import FACE
+from odr_jax.data.dataset import Sample
+from odr_jax.data.labels import code
+from odr_jax.data.layouts.builder import Builder
+from odr_jax.errors import InputError
+from odr_jax.inputs import Input
 from odr_jax.inputs.folders import entries, files_under
 from odr_jax.inputs.images import is_image_name
-from odr_jax.data.labels import Labels, code
-from odr_jax.data.samples import FACE, Dataset, Sample
-from odr_jax.data.tables import read_table
-from odr_jax.errors import InputError
+from odr_jax.spreadsheets import read_table
 
 _LABELS = "morph_2008_nonCommercial.csv"
 _KEPT_COLUMNS = ("race", "facial_hair", "glasses")  # not the dates: results get shared
 
 
-def read(folder: Path, labels: Labels) -> Dataset:
+def read(folder: Path, builder: Builder) -> None:
     table = next((p for p in entries(folder) if p.name.lower() == _LABELS.lower()), None)
     if table is None:
         raise InputError(
@@ -24,17 +27,15 @@ def read(folder: Path, labels: Labels) -> Dataset:
     by_name: dict[str, list[Path]] = {}
     for path in files_under(folder, is_image_name):
         by_name.setdefault(path.stem.lower(), []).append(path)
-    dataset = Dataset()
     for origin, cells in read_table(table, any_of=["photo"], required=["id_num", "age"]):
         photo, subject = PureWindowsPath(cells["photo"]), code(cells["id_num"])
         listed = folder / photo.as_posix()
         found = by_name.get(photo.stem.lower(), [listed])
         sample = Sample(
             id=photo.name or origin,
-            inputs={FACE: listed if listed in found else found[0]} if photo.name else {},
-            subject=subject.lstrip("0").zfill(6) if subject else None,
+            inputs={FACE: Input(listed if listed in found else found[0])} if photo.name else {},
+            subject=subject.lstrip("0").zfill(6) if subject else "",
             columns={name: cells[name] for name in _KEPT_COLUMNS if name in cells},
             origin=origin,
         )
-        labels.add(dataset, sample, cells)
-    return dataset
+        builder.add(sample, cells)

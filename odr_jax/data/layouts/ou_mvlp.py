@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from odr_jax.constants import GEI
+from odr_jax.data.dataset import Sample
+from odr_jax.data.labels import code
+from odr_jax.data.layouts.builder import Builder
+from odr_jax.errors import InputError
+from odr_jax.inputs import Input
 from odr_jax.inputs.folders import entries
 from odr_jax.inputs.images import is_image_name
-from odr_jax.data.labels import Labels, code
-from odr_jax.data.samples import GEI, Dataset, Sample, Source
-from odr_jax.inputs.silhouettes import FrameFolder
-from odr_jax.data.tables import rows_by_id
-from odr_jax.errors import InputError
+from odr_jax.inputs.silhouettes import Walk
+from odr_jax.spreadsheets import rows_by_id
 
 _LABELS = "subject_info_OUMVLP.csv"
 _SIDE_VIEW = 90  # degrees; the view of OULP-Age
@@ -18,7 +21,7 @@ _WALK = re.compile(r"(?:silhouettes?_|gei_)?(?P<view>\d{1,3})(?:[-_](?P<walk>\d+
 _DEPTH = 3  # of the folders that are searched for views
 
 
-def read(folder: Path, labels: Labels, views: Sequence[int] | None = None) -> Dataset:
+def read(folder: Path, builder: Builder, views: Sequence[int] | None = None) -> None:
     table = next((p for p in entries(folder) if p.name.lower() == _LABELS.lower()), None)
     walks = list(_walk_folders(folder, _DEPTH))
     if table is None or not walks:
@@ -28,24 +31,21 @@ def read(folder: Path, labels: Labels, views: Sequence[int] | None = None) -> Da
             "Give the folder that holds the table and the pictures, or name another layout."
         )
     chosen = _chosen(folder, views, sorted({view for view, _, _ in walks}))
-    sources: dict[tuple[str, int, str], Source] = {}
+    sources: dict[tuple[str, int, str], Path | Walk] = {}
     for view, walk, path in walks:
         for subject, source in _people(path) if view in chosen else ():
             if isinstance(source, Path) or (subject, view, walk) not in sources:  # a GEI is ready
                 sources[subject, view, walk] = source
 
-    dataset = Dataset()
-    rows = rows_by_id(table, _padded, dataset.problems)
+    rows = rows_by_id(table, _padded, builder.problems)
     for (subject, view, walk), source in sorted(sources.items()):
         origin, cells = rows.get(subject, ("", {}))
         name = f"{view:03}{walk and '-'}{walk}/{subject}"
         columns = {"view": str(view), "walk": walk}
-        sample = Sample(name, {GEI: source}, subject, columns=columns, origin=origin)
-        labels.add(dataset, sample, cells)
-    dataset.problems = list(dict.fromkeys(dataset.problems))  # a person's label serves every view
+        sample = Sample(name, {GEI: Input(source)}, subject, columns=columns, origin=origin)
+        builder.add(sample, cells)
     if unseen := rows.keys() - {subject for subject, _, _ in sources}:
-        dataset.left_out["not filmed from these views"] = len(unseen)
-    return dataset
+        builder.facts["left_out"] = {"not filmed from these views": len(unseen)}
 
 
 def _chosen(folder: Path, views: Sequence[int] | None, present: list[int]) -> Sequence[int]:
@@ -68,12 +68,12 @@ def _walk_folders(folder: Path, depth: int) -> Iterator[tuple[int, str, Path]]:
             yield from _walk_folders(path, depth - 1)
 
 
-def _people(folder: Path) -> Iterator[tuple[str, Source]]:
+def _people(folder: Path) -> Iterator[tuple[str, Path | Walk]]:
     for path in entries(folder):
         if is_image_name(path):
             yield _padded(path.stem), path
         elif path.is_dir() and any(map(is_image_name, entries(path))):
-            yield _padded(path.name), FrameFolder(path)
+            yield _padded(path.name), Walk(path)
 
 
 def _padded(subject: str) -> str:

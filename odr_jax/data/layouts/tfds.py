@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from odr_jax.data.labels import Labels
-from odr_jax.data.samples import FACE, GEI, Dataset, Sample, Source
+from odr_jax.constants import FACE, GEI
+from odr_jax.data.dataset import Sample
+from odr_jax.data.layouts.builder import Builder
 from odr_jax.errors import InputError
+from odr_jax.inputs import Input
 
 _LABEL_FEATURES = ("id", "subject", "age", "gender")
 
 
-def read(path: Path, labels: Labels) -> Dataset:
-    builder = _prepared_builder(path)
-    features = builder.info.features
+def read(path: Path, builder: Builder) -> None:
+    prepared = _prepared(path)
+    features = prepared.info.features
     pictures = {name: name for name in (GEI, FACE) if name in features}
     if not pictures and "image" in features:
         is_grey = features["image"].shape[2:] in [(), (1,)]
@@ -26,23 +28,23 @@ def read(path: Path, labels: Labels) -> Dataset:
             f"The TFDS dataset {path} has the features {', '.join(features.keys())}. "
             "It needs age, and one of gei, face or image."
         )
-    dataset = Dataset()
-    for split in builder.info.splits:
-        records = builder.as_data_source(split)
+    for split in prepared.info.splits:
+        records = prepared.as_data_source(split)
         for index, record in enumerate(records):
             cells = {n: _text(record[n], features[n]) for n in _LABEL_FEATURES if n in record}
-            inputs: dict[str, Source] = {
-                modality: functools.partial(_fetch, records, index, feature)
+            inputs = {
+                modality: Input(functools.partial(_fetch, records, index, feature))
                 for modality, feature in pictures.items()
             }
             place = f"{split}/{index}"
-            sample = Sample(cells.get("id") or place, inputs, cells.get("subject"), origin=place)
-            cells["split"] = split if len(builder.info.splits) > 1 else ""
-            labels.add(dataset, sample, cells)
-    return dataset
+            sample = Sample(
+                cells.get("id") or place, inputs, cells.get("subject", ""), origin=place
+            )
+            cells["split"] = split if len(prepared.info.splits) > 1 else ""
+            builder.add(sample, cells)
 
 
-def _prepared_builder(path: Path) -> Any:
+def _prepared(path: Path) -> Any:
     import tensorflow_datasets as tfds
 
     try:

@@ -1,13 +1,38 @@
 """Joins the scores that several kinds of features give, and undoes the ridge's shrinking."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from jaxtyping import Float
 from scipy.optimize import nnls
 from scipy.special import expit
 
+from odr_jax.methods.ridge.spec import Blend
+
 _INSIST = 1e3  # the weight of the equation that makes the shares sum to one
 _GAINS = np.linspace(1, 2, 21)
 _SOFTNESS = 0.06  # of the step at one half, or the best gain would follow a few samples
+
+
+def blend(
+    outputs: Mapping[str, Float[np.ndarray, "n thresholds+1"]],
+    targets: Float[np.ndarray, "n thresholds"],
+    males: Float[np.ndarray, " n"] | None,
+) -> Blend:
+    """From each kind's outputs for held-apart samples, of which there may be none."""
+    stacked, gender = np.stack(list(outputs.values())), {}
+    age = shares(stacked[:, :, :-1], targets)
+    if males is not None:
+        known = ~np.isnan(males)
+        by_sign = shares(stacked[:, known, -1:], 2 * males[known, None] - 1)
+        gender = dict(zip(outputs, by_sign.tolist(), strict=True))
+    stretch, prior = 1.0, np.zeros(targets.shape[1])
+    if len(targets):
+        stretch, prior = (
+            gain(np.tensordot(age, stacked[:, :, :-1], 1), targets),
+            targets.mean(axis=0),
+        )
+    return Blend(dict(zip(outputs, age.tolist(), strict=True)), gender, stretch, prior.tolist())
 
 
 def shares(

@@ -6,16 +6,17 @@ from typing import NamedTuple
 from PIL import Image, PngImagePlugin
 
 from odr_jax import console
+from odr_jax.errors import InputError
 from odr_jax.inputs.images import open_image
 from odr_jax.inputs.silhouettes import (
     MOST_SHADED_IF_BLURRED,
-    FrameFolder,
+    Walk,
+    frame_files,
     holds_masks,
     pictures_by_folder,
 )
-from odr_jax.errors import InputError
-from odr_jax.storage import replacing
 from odr_jax.parallel import process_map
+from odr_jax.storage import replacing
 
 _MARK = ("Software", "odr gei")  # a text chunk, by which a PNG is known to be replaceable
 _FRAMES_A_PROCESS = 1000  # fewer do not repay its start
@@ -67,12 +68,11 @@ def _export(folder: Path, target: Path) -> str | None:
     try:
         if target.exists() and not _is_ours(target):
             raise InputError(f"{target} exists, and is not from `odr gei`. Name another folder.")
-        frames = FrameFolder(folder)
-        names = [file.name for file in frames.files()]
+        names = [file.name for file in frame_files(folder)]
         if not holds_masks(folder, names, MOST_SHADED_IF_BLURRED):
             open_image(folder / names[0])  # the cause may be that none can be read
             raise InputError(f"{folder} holds GEIs or photos. Give silhouettes, white on black.")
-        image, mark = Image.fromarray(frames()), PngImagePlugin.PngInfo()
+        image, mark = Image.fromarray(Walk(folder)()), PngImagePlugin.PngInfo()
         mark.add_text(*_MARK)
         target.parent.mkdir(parents=True, exist_ok=True)
         with replacing(target) as partial:

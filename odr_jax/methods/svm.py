@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from odr_jax.methods.interface import Rows
-from odr_jax.methods.linear.forms import Form, KernelForm, PrimalForm, Settings, can_pair
-from odr_jax.methods.linear.head import Head
+from odr_jax.data.splits import Rows
+from odr_jax.methods.linear.spec import Head
+from odr_jax.methods.solvers import Form, KernelForm, PrimalForm, Settings, can_pair
 from odr_jax.parallel import prefetch_map
 
 
 @dataclasses.dataclass
-class Inputs:
+class Design:
     """What an SVM sees of all the samples, and the rows that it may be fitted on."""
 
     form: Form
@@ -27,7 +27,7 @@ class Inputs:
         return head
 
 
-class Standardised(Inputs):
+class Standardised(Design):
     """Inputs scaled by the statistics of some rows.
 
     The scaled vectors have unit length on average, so that a cost means the same for 7 inputs
@@ -36,10 +36,10 @@ class Standardised(Inputs):
 
     def __init__(self, inputs: Float[np.ndarray, "n d"], rows: Rows) -> None:
         fitted = inputs[rows]
-        self._mean, spread = fitted.mean(axis=0), fitted.std(axis=0)
-        varies = spread > 1e-6 * spread.max()
-        self._scale = np.zeros_like(spread)
-        self._scale[varies] = 1 / (spread[varies] * np.sqrt(varies.sum()))
+        self._mean, std = fitted.mean(axis=0), fitted.std(axis=0)
+        varies = std > 1e-6 * std.max()
+        self._scale = np.zeros_like(std)
+        self._scale[varies] = 1 / (std[varies] * np.sqrt(varies.sum()))
         scaled = (inputs - self._mean) * self._scale
         super().__init__(KernelForm(scaled) if can_pair(len(inputs)) else PrimalForm(scaled), rows)
 
@@ -74,7 +74,7 @@ class Task:
         grid = self._grid()
         return Choice(grid[len(grid) // 2])
 
-    def choose(self, inputs: Inputs, validation: Rows) -> Choice:
+    def choose(self, inputs: Design, validation: Rows) -> Choice:
         """The settings that do best on the validation rows; the gentlest, among equals."""
         train, validation = self.known(inputs.rows), self.known(validation)
         if not len(validation) or not self.is_learnable(train):
@@ -96,7 +96,7 @@ class Task:
             best = min(best, latest, key=by_error)
         return best[1]
 
-    def fit(self, inputs: Inputs, settings: Settings) -> Head:
+    def fit(self, inputs: Design, settings: Settings) -> Head:
         form, rows = inputs.form, self.known(inputs.rows)
         head = self._solve(form, form.design(rows, rows), rows, settings)
         return inputs.as_given(form.on_inputs(head, rows))
@@ -111,6 +111,6 @@ class Task:
         targets = self.targets[rows]
         if not self.epsilons:
             return form.classify(design, targets, settings)
-        mean, spread = targets.mean(), targets.std()
-        head = form.regress(design, (targets - mean) / spread, settings)
-        return Head(spread * head.weights, spread * head.bias + mean)
+        mean, std = targets.mean(), targets.std()
+        head = form.regress(design, (targets - mean) / std, settings)
+        return Head(std * head.weights, std * head.bias + mean)

@@ -1,4 +1,7 @@
-"""Two ways to solve a linear SVM: over all pairs of samples, or over the inputs themselves."""
+"""Linear models are solved over all pairs of samples or, with many, over the features themselves.
+
+Here are both forms, for the SVMs and for the ridge, and the sizes at which one takes over.
+"""
 
 import itertools
 import warnings
@@ -6,16 +9,47 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 
-from odr_jax.methods.interface import Rows
-from odr_jax.methods.linear.head import Head
+from odr_jax.data import Examples
+from odr_jax.data.splits import Rows
+from odr_jax.methods.linear.spec import Head
+from odr_jax.ordinal.ridge import Spectrum, principal
 from odr_jax.parallel import usable_cores
 
 MOST_PAIRED = 15_000  # each matrix over pairs of samples then takes 1.8 GB
+MOST_FACTORISED = 10_000  # samples: factorising their Gram matrix takes 1.6 GB
+LANDMARKS = 5000  # samples whose span stands in for the features of more
+
+_ROUNDING = 0.01  # of the ε-loss's two corners, in standard deviations of the ages
+_MOST_PASSES = 200
 
 Settings = dict[str, float]
+
+
+def vectors(examples: Examples, name: str) -> Float[np.ndarray, "n length"]:
+    """One kind of features for all the samples, in memory. Call it through `examples.shared`."""
+    return np.asarray(examples.arrays[name])
+
+
+def spectrum(
+    examples: Examples, name: str, rows: Rows
+) -> tuple[Spectrum, Float[np.ndarray, "rank length"] | None]:
+    """For the ridge. If the features were projected first, also a basis of what they kept."""
+    features = examples.shared(vectors, name)
+    count, length = features.shape
+    if len(rows) > length and length <= LANDMARKS:
+        return Spectrum.of_features(features[rows]), None
+    if count <= MOST_FACTORISED:
+        return Spectrum.of_gram(examples.shared(_gram, name)[np.ix_(rows, rows)]), None
+    landmarks = features[np.random.default_rng(0).permutation(rows)[:LANDMARKS]]
+    landmarks -= landmarks.mean(axis=0)
+    powers, mixtures = principal(landmarks @ landmarks.T)
+    span = (mixtures / np.sqrt(powers)).T @ landmarks
+    return Spectrum.of_features((features @ span.T)[rows]), span
 
 
 def can_pair(samples: int) -> bool:
@@ -87,7 +121,48 @@ class PrimalForm:
         return head
 
 
+class WhitenedForm(PrimalForm):
+    """ε-SVR on inputs so correlated that LIBLINEAR would need thousands of passes.
+
+    This is L-BFGS, in coordinates in which the loss curves about equally in all directions.
+    """
+
+    def regress(self, design: np.ndarray, targets: np.ndarray, settings: Settings) -> Head:
+        cost, mean = settings["C"], design.mean(axis=0)
+        centred = design - mean
+        curvature = cost * (centred.T @ centred).astype(float)
+        root = cholesky(curvature + (1 + 1e-6 * curvature.trace()) * np.eye(len(mean)))
+        bias_unit = (cost * len(targets)) ** -0.5
+
+        def unpack(point: np.ndarray) -> tuple[np.ndarray, float]:
+            return solve_triangular(root, point[:-1], check_finite=False), point[-1] * bias_unit
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            weights, bias = unpack(point)
+            misses = centred @ weights.astype(centred.dtype) + bias - targets
+            beyond = (np.abs(misses) - settings["epsilon"]).clip(0)
+            slope = (beyond / _ROUNDING).clip(max=1)
+            value = weights @ weights / 2 + cost * np.sum(slope * (beyond - slope * _ROUNDING / 2))
+            pulls = cost * slope * np.sign(misses)
+            gradient = weights + pulls.astype(centred.dtype) @ centred
+            whitened = solve_triangular(root, gradient, trans="T", check_finite=False)
+            return value, np.append(whitened, pulls.sum() * bias_unit)
+
+        options = {"maxfun": _MOST_PASSES, "ftol": 1e-7}
+        start = np.zeros(len(mean) + 1)
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+        weights, bias = unpack(found.x)
+        return Head(weights[:, None], np.array([bias - mean @ weights]))
+
+
 Form = KernelForm | PrimalForm
+
+
+def _gram(examples: Examples, name: str) -> Float[np.ndarray, "n n"]:
+    """Each fold centres its own part, so this shift only saves digits."""
+    features = examples.shared(vectors, name)
+    shifted = features - features[features.any(axis=1)].mean(axis=0)
+    return shifted @ shifted.T
 
 
 def _one_against_one(machine: Any) -> Head:

@@ -1,0 +1,43 @@
+"""Collects the rows that a layout finds, and every fault in them."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from odr_jax.data import labels
+from odr_jax.data.dataset import Dataset, Sample, located
+from odr_jax.errors import InputError
+
+
+@dataclasses.dataclass
+class Builder:
+    gender_codes: Mapping[str, str]
+    labelled: bool = True
+    """Prediction needs no labels, so faulty ones must not stop it."""
+    samples: list[Sample] = dataclasses.field(default_factory=list)
+    problems: list[str] = dataclasses.field(default_factory=list)
+    facts: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The dataset's fields that are not columns, such as `simulated`."""
+
+    def add(self, sample: Sample, cells: Mapping[str, str]) -> None:
+        """Adds a sample, with the age, gender and split that `cells` give as text."""
+        parsers: dict[str, tuple[str, Callable]] = {
+            "age": ("age_bounds", labels.age_bounds),
+            "gender": ("gender", lambda text: labels.gender(text, self.gender_codes)),
+            "split": ("part", labels.part),
+        }
+        known = {}
+        for name, (field, parse) in parsers.items() if self.labelled else ():
+            try:
+                if not labels.is_missing(text := cells.get(name, "")):
+                    known[field] = parse(text)
+            except InputError as error:
+                self.refuse(sample.origin or sample.id, error)
+        self.samples.append(sample._replace(**known))
+
+    def refuse(self, place: str, cause: object) -> None:
+        self.problems.append(located(place, cause))
+
+    def build(self) -> tuple[Dataset, list[str]]:
+        """One faulty label may serve many samples, and is listed once."""
+        return Dataset.from_samples(self.samples, **self.facts), list(dict.fromkeys(self.problems))

@@ -1,0 +1,130 @@
+"""Gait energy images, given ready or as the silhouettes that make one."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import UInt8
+from PIL import Image, ImageOps
+
+from odr_jax.constants import GEI
+from odr_jax.errors import InputError
+from odr_jax.inputs.framing import BLACK, LEAST_BACKGROUND, Framing, Location, Placement, locate
+from odr_jax.inputs.images import Picture, is_image, is_image_name, open_image
+from odr_jax.inputs.modality import Input, Signal
+from odr_jax.inputs.silhouettes import SILHOUETTES, Walk, are_masks, holds_masks
+
+_TALLEST = 4096  # pixels; padding the sides of a taller GEI could fill the memory
+_NEARLY_ALL = 0.98
+
+
+@dataclasses.dataclass(frozen=True)
+class Gait(Picture):
+    channels: int = 1
+    framing: Framing | None = None
+    """A GEI that departs from it is mirrored, cropped and centred to match."""
+    walkers: bool = False
+    """Whether the training pictures were walkers on black, so that others can be refused."""
+
+    name = GEI
+    learnt = ("framing", "walkers")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "framing", self.framing and Framing(*self.framing))  # from JSON
+
+    @classmethod
+    def accepts(cls, value: Any, column: str | None = None) -> bool:
+        if column == SILHOUETTES:
+            frames = isinstance(value, Iterable) and is_image(next(iter(value), None))
+            return frames or isinstance(value, Path)
+        return super().accepts(value) or (column is None and _is_walk(value))
+
+    @classmethod
+    def recognises(cls, value: Any) -> bool:
+        try:
+            return _is_walk(value) or looks_like_gei(np.asarray(open_image(value).convert("L")))
+        except InputError:  # it is reported when the picture is loaded
+            return False
+
+    @classmethod
+    def from_value(cls, value: Any, column: str | None = None) -> Input:
+        if column == SILHOUETTES or (column is None and _is_walk(value)):
+            return Input(Walk(value))
+        return super().from_value(value)
+
+    @classmethod
+    def from_folder(cls, folder: Path, names: Sequence[str]) -> Input | None:
+        pictures = list(filter(is_image_name, names))
+        return Input(Walk(folder)) if len(pictures) > 1 and holds_masks(folder, pictures) else None
+
+    def load(self, given: Input, screened: bool = False) -> Signal:
+        image = self.open(given)
+        if self.framing and (place := self.framing.placement(locate(image))):
+            image = place(image)
+        pixels = self.pixels(self._fit_height(image), screened)
+        if screened and self.walkers and not looks_like_gei(pixels):
+            raise InputError(
+                "this does not look like a gait energy image (a white walker on black), "
+                "which is what the model was trained on."
+            )
+        return Signal(pixels)
+
+    def fit(self, inputs: Sequence[Input]) -> Self:
+        locations, walkers = zip(*map(self._inspect, inputs), strict=True)
+        framing, all_walkers = Framing.fit(locations), bool(np.mean(walkers) > _NEARLY_ALL)
+        return dataclasses.replace(self, framing=framing, walkers=all_walkers)
+
+    @property
+    def reframes(self) -> bool:
+        return self.framing is not None
+
+    def locate(self, given: Input) -> Location:
+        return locate(self.open(given))
+
+    def placement(self, location: Location) -> Placement | None:
+        return self.framing.placement(location) if self.framing else None
+
+    def open(self, given: Input) -> Image.Image:
+        image = super().open(given)
+        return (
+            image.reduce(math.ceil(image.height / _TALLEST)) if image.height > _TALLEST else image
+        )
+
+    def _inspect(self, given: Input) -> tuple[Location, bool]:
+        def measure() -> tuple[Location, bool]:
+            image = self.open(given)
+            return locate(image), looks_like_gei(np.asarray(self._fit_height(image)))
+
+        return given.remember(("inspected", self.shape), measure)
+
+    def _fit_height(self, image: Image.Image) -> Image.Image:
+        """A GEI spans its frame from head to feet, so only its sides may be cut or padded."""
+        if image.size == (self.width, self.height):
+            return image
+        half_width = image.height * self.width / self.height / 2
+        if 2 * half_width > image.width:
+            image = ImageOps.expand(image, (math.ceil(half_width - image.width / 2), 0))
+        box = (image.width / 2 - half_width, 0, image.width / 2 + half_width, image.height)
+        return image.resize((self.width, self.height), Image.Resampling.BILINEAR, box)
+
+
+def looks_like_gei(image: UInt8[np.ndarray, "h w *c"]) -> bool:
+    """Whether a picture shows a bright body that is flanked by black above the waist."""
+    height, width = image.shape[:2]
+    upper, side = image[: height // 3], max(1, width // 6)
+    flanks = np.concatenate([upper[:, :side], upper[:, -side:]]) <= BLACK
+    background = np.count_nonzero(image <= BLACK) / image.size
+    if not upper.size:
+        return False
+    return bool(flanks.mean() > 0.9 and background > LEAST_BACKGROUND and upper.max() > 127)
+
+
+def _is_walk(value: Any) -> bool:
+    """Whether it is a [t, h, w] array of masks. A GEI always has shades of grey."""
+    if getattr(value, "ndim", 0) != 3 or len(value) < 2 or is_image(value):
+        return False
+    frames = np.asarray(value)
+    return frames.dtype.kind in "biuf" and frames.size > 0 and are_masks(frames)

@@ -1,0 +1,162 @@
+"""One input of one sample, and the interface that hides what kind of input it is."""
+
+import abc
+import dataclasses
+import hashlib
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+
+import numpy as np
+from PIL.Image import Image
+
+from odr_jax import registry
+from odr_jax.storage import DIGEST_LENGTH, file_digest
+
+Value = TypeVar("Value")
+
+Source = Any
+"""A path, content in memory, or a function that fetches the content when it is needed.
+
+One that is costly to fetch has a `digest` of its own.
+"""
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Input:
+    source: Source
+    hints: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """Where in it the person is: a file of landmarks, or a recording's channel."""
+    _known: dict[Hashable, Any] | None = dataclasses.field(default=None, init=False, repr=False)
+
+    def remember(self, key: Hashable, find: Callable[[], Value]) -> Value:
+        """What `find` gave when this was first asked."""
+        self._known = known = self._known or {}
+        if key not in known:
+            known[key] = find()
+        return known[key]
+
+    @property
+    def digest(self) -> str:
+        """A hash of the content, and of which person in it is meant. Empty if it is unreadable."""
+        content = self.remember("digest", lambda: _digest(self.source))
+        choices = (f":{hint}" for hint in self.hints.values() if not isinstance(hint, Path))
+        return content and "".join([content, *choices])
+
+    @property
+    def hint_digests(self) -> dict[str, str]:
+        """Of the hints that are files."""
+        files = {name: hint for name, hint in self.hints.items() if isinstance(hint, Path)}
+        return self.remember("hints", lambda: {n: file_digest(file) for n, file in files.items()})
+
+
+class Signal(NamedTuple):
+    values: Any
+    """An array of the modality's shape, or whatever its encoders take."""
+    located: bool = True
+    """False if the person was not found in the input, so that this is the whole of it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Modality(abc.ABC):
+    """A kind of input. The class finds inputs; an instance reads them as one model wants them.
+
+    Its fields are saved with the model, as JSON.
+    """
+
+    name: ClassVar[str]
+    forms: ClassVar[str]
+    """What stands for one input in Python, in words."""
+    learnt: ClassVar[tuple[str, ...]] = ()
+    """The fields that `fit` sets."""
+
+    @staticmethod
+    def named(name: str) -> "type[Modality]":
+        return registry.resolve(registry.MODALITIES[name].place)
+
+    @classmethod
+    def of(cls, **settings: Any) -> Self:
+        """From those of the settings that this modality has."""
+        own = {field.name for field in dataclasses.fields(cls)}
+        return cls(**{name: value for name, value in settings.items() if name in own})
+
+    # Finding inputs. `column` is the name under which the user gave them, if any.
+
+    @classmethod
+    @abc.abstractmethod
+    def accepts(cls, value: Any, column: str | None = None) -> bool:
+        """Whether a file's name, or a Python value, is that of one such input."""
+
+    @classmethod
+    def recognises(cls, value: Any) -> bool:
+        """By content, where several of a model's modalities accept a value."""
+        return True
+
+    @classmethod
+    def from_value(cls, value: Any, column: str | None = None) -> Input:
+        return Input(value)
+
+    @classmethod
+    def from_folder(cls, folder: Path, names: Sequence[str]) -> Input | None:
+        """The one input that a folder's files make together, if they do."""
+        return None
+
+    @classmethod
+    def read_hint(cls, column: str, cell: str, locate: Callable[[str], Path]) -> Any:
+        """A hint from a manifest's cell. `locate` finds a file that a cell names."""
+        return locate(cell)
+
+    # Reading them.
+
+    @classmethod
+    @abc.abstractmethod
+    def check(cls, given: Input) -> None:
+        """Raises an `InputError` if its files cannot be read. It does as little as that takes."""
+
+    @abc.abstractmethod
+    def load(self, given: Input, screened: bool = False) -> Signal:
+        """Raises an `InputError` if it is unreadable or, when `screened`, shows no person."""
+
+    def fit(self, inputs: Sequence[Input]) -> Self:
+        """With what some training inputs teach about their framing."""
+        return self
+
+    def views(self, values: Any) -> list[Any]:
+        """The forms of a signal whose features are averaged."""
+        return [values]
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """Of a signal, if all have the same."""
+        return None
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.float32)
+
+    # Most inputs are treated alike under any framing, so all fits can share their cached arrays.
+
+    @property
+    def reframes(self) -> bool:
+        """Whether what `fit` learnt changes any signal."""
+        return False
+
+    def locate(self, given: Input) -> np.ndarray:
+        """The measurements that `placement` takes. They do not depend on the fit."""
+        raise NotImplementedError
+
+    def placement(self, location: np.ndarray) -> Hashable:
+        """All that the learnt framing does to an input. None if it is left as it is."""
+        raise NotImplementedError
+
+
+def _digest(source: Source) -> str:
+    if isinstance(source, Path):
+        return file_digest(source)
+    if hasattr(source, "digest"):
+        return source.digest
+    values = np.asarray(source() if callable(source) else source)
+    content = f"{values.shape}{values.dtype}".encode() + values.tobytes()
+    if isinstance(source, Image):
+        content += f"{source.mode}{source.getpalette()}{source.info}".encode()
+    return hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]

@@ -1,0 +1,196 @@
+"""A fitted model of any method: from inputs, through its preprocessor and spec, to predictions."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from odr_jax.data import Dataset, arguments
+from odr_jax.errors import InputError
+from odr_jax.evaluation.predictions import Predictions
+from odr_jax.inputs import Preprocessor
+from odr_jax.inputs.preprocessor import Prepared
+from odr_jax.methods.calibration import Calibration
+from odr_jax.methods.interface import Scores, Spec, Variables, rows_by_subset, subset_name
+from odr_jax.ordinal.calibration import YEARS, distribution, on_years
+from odr_jax.ordinal.scale import RankScale
+from odr_jax.parallel import chunks, prefetch_map
+
+_RISE = 1e-3  # a smaller one is noise between two saturated outputs
+
+
+@dataclasses.dataclass(frozen=True)
+class Card:
+    """What is known of a model's training data."""
+
+    layout: str
+    median_age: float
+    """Always answering it is the baseline."""
+    simulated: bool
+    age_intervals: Sequence[float] | None
+    learnt_ages: Sequence[float] | None
+    """The youngest and the oldest."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """It needs neither its config nor its training data."""
+
+    method: str
+    spec: Spec
+    preprocessor: Preprocessor
+    variables: Variables
+    calibration: Mapping[str, Calibration] = dataclasses.field(default_factory=dict)
+    """By the `subset_name` of the modalities that a sample has."""
+    card: Card | None = None
+
+    def predict(self, inputs: Any = None, **by_modality: Any) -> Predictions:
+        """Answers for paths, pictures, (samples, rate) pairs or a `Dataset`: one, or many.
+
+        Inputs of the same people in several modalities are named, as in `face=..., speech=...`.
+        """
+        if (inputs is None) == (not by_modality):
+            raise InputError("Give the inputs either as the first argument or by modality.")
+        if by_modality:
+            return self.answer(arguments.from_named(self.modalities, by_modality), screened=True)
+        return self.answer(arguments.from_inputs(self.modalities, inputs), screened=True)
+
+    def answer(self, dataset: Dataset, screened: bool = False) -> Predictions:
+        """An answer for every sample, or one error that lists those that have none.
+
+        Unless it is `screened`, an input that shows no person is answered too, as in training.
+        """
+        parts = [answers for _, answers in self.stream(dataset, screened)]
+        joined = Predictions.concatenate(parts or [self._unanswered(0)])
+        problems = () if joined.problem is None else joined.problem
+        dataset.raise_for({row: cause for row, cause in enumerate(problems) if cause})
+        return joined
+
+    def stream(self, dataset: Dataset, screened: bool) -> Iterator[tuple[Dataset, Predictions]]:
+        """A few rows at a time, in order. A row that gets no answer has a `problem`."""
+        for part, prepared in self._prepare(dataset, screened):
+            yield part, self.predict_prepared(part, prepared)
+
+    def predict_prepared(self, dataset: Dataset, prepared: Prepared) -> Predictions:
+        """Answers for rows that the preprocessor has turned into arrays."""
+        problems = self._problems(dataset, prepared)
+        places, parts = [np.array(list(problems), int)], [self._unanswered(len(problems))]
+        for subset, rows, scores in self._score(dataset, prepared.arrays, problems):
+            places.append(rows)
+            parts.append(self._predictions(scores, subset))
+        answers = Predictions.concatenate(parts)[np.argsort(np.concatenate(places))]
+        causes = np.array([problems.get(row, "") for row in range(len(dataset))])
+        answers = dataclasses.replace(answers, problem=causes, located=prepared.located)
+        return answers.with_cuts(self.spec.cuts(self.variables))
+
+    def predict_pixels(self, images: UInt8[np.ndarray, "n h w c"]) -> Predictions:
+        """Answers for pictures that already have the model's size, with no decoding or checks."""
+        if tuple(self.preprocessor.pipelines) != self.modalities:
+            raise InputError(f"A {self.method} model takes no bare pixels. Call predict.")
+        scores = self.spec.predict(self.variables, {self.modalities[0]: images})
+        return self._predictions(scores, self.modalities)
+
+    def features(self, inputs: Any) -> Float[np.ndarray, "n features"]:
+        """A network's last hidden layer, for paths or pictures."""
+        features = self.layer("features", arguments.from_inputs(self.modalities, inputs), True)
+        if features is None:
+            raise InputError(
+                "The model shows no features. A network does if its module calls "
+                'self.sow("intermediates", "features", x).'
+            )
+        return features
+
+    def outputs(self, inputs: Any) -> Float[np.ndarray, "n outputs"]:
+        """What a network's objective decodes: under the ODL, a logit for each threshold."""
+        outputs = self.layer("outputs", arguments.from_inputs(self.modalities, inputs), True)
+        if outputs is None:
+            raise InputError(f"A {self.method} model has no such outputs. A network has.")
+        return outputs
+
+    def layer(self, name: str, dataset: Dataset, screened: bool = False) -> np.ndarray | None:
+        """A network's "features" or "outputs" for each sample. None if it has no such layer."""
+        if not len(dataset):
+            raise InputError("No pictures were given.")
+        layers = []
+        for part, prepared in self._prepare(dataset, screened) if self.spec.has_layers else ():
+            part.raise_for(self._problems(part, prepared))
+            layers.append(getattr(self.spec.predict(self.variables, prepared.arrays), name))
+        return np.concatenate(layers) if layers and layers[0] is not None else None
+
+    @property
+    def modalities(self) -> tuple[str, ...]:
+        """Any one of them is enough for an answer."""
+        return self.preprocessor.modalities
+
+    @property
+    def params(self) -> Variables:
+        """The weights, as nested dictionaries. A network's are Flax's."""
+        return self.variables["params"]
+
+    @property
+    def scale(self) -> RankScale:
+        """Of a network or a ridge."""
+        return self.spec.scale  # type: ignore[attr-defined]
+
+    @property
+    def coverage(self) -> float | None:
+        """The share of true ages that its ranges should hold, if it gives ranges."""
+        return next((calibration.coverage for calibration in self.calibration.values()), None)
+
+    def __repr__(self) -> str:
+        facts = [self.spec.describe(self.variables), " and ".join(self.modalities)]
+        if self.card and self.card.learnt_ages:
+            facts.append("ages {:g} to {:g}".format(*self.card.learnt_ages))
+        return f"<{', '.join(facts)}>"
+
+    def _prepare(self, dataset: Dataset, screened: bool) -> Iterator[tuple[Dataset, Prepared]]:
+        def prepare(rows: range) -> tuple[Dataset, Prepared]:
+            part = dataset[rows.start : rows.stop].only(self.modalities)
+            return part, self.preprocessor(part.inputs, screened)
+
+        size, threads = self.preprocessor.pace(self.spec.chunk_size)
+        return prefetch_map(prepare, chunks(range(len(dataset)), size), threads)
+
+    def _problems(self, dataset: Dataset, prepared: Prepared) -> dict[int, str]:
+        lacking = np.flatnonzero(~np.any(list(map(dataset.has, self.modalities)), axis=0))
+        cause = f"it has no {' or '.join(self.modalities)}, which the model needs."
+        return dict.fromkeys(lacking.tolist(), cause) | prepared.problems
+
+    def _score(
+        self, dataset: Dataset, arrays: Mapping[str, np.ndarray], problems: Mapping[int, str]
+    ) -> Iterator[tuple[tuple[str, ...], np.ndarray, Scores]]:
+        """The rows that have the same modalities are scored together, from those alone."""
+        for subset, rows in rows_by_subset(dataset, self.modalities):
+            if len(rows := np.setdiff1d(rows, list(problems))):
+                own = {
+                    name: arrays[name][rows] for name in self.preprocessor.only(subset).pipelines
+                }
+                own |= {name: getattr(dataset[rows], name) for name in self.spec.columns}
+                yield subset, rows, self.spec.predict(self.variables, own)
+
+    def _predictions(self, scores: Scores, subset: Sequence[str]) -> Predictions:
+        answers = Predictions.of(scores.age, scores.male)
+        if scores.exceedance is None:
+            return answers
+        at_least = on_years(scores.exceedance, self.scale)
+        calibrate = self.calibration.get(subset_name(subset))
+        columns = (
+            calibrate(at_least, answers.age)
+            if calibrate
+            else {"distribution": distribution(at_least)}
+        )
+        rises = np.sum(np.diff(scores.exceedance, axis=1) > _RISE, axis=1).astype(float)
+        return dataclasses.replace(answers, rises=rises, **columns)
+
+    def _unanswered(self, count: int) -> Predictions:
+        """With every column that calibration gives, so that all parts of a stream have them."""
+        shapes = {
+            "age_low": (),
+            "age_high": (),
+            "calibrated_ages": (2,),
+            "distribution": YEARS.shape,
+        }
+        blank: Any = {n: np.full((count, *x), np.nan, np.float32) for n, x in shapes.items()}
+        return Predictions(np.full(count, np.nan), **(blank if self.calibration else {}))

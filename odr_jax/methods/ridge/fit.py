@@ -1,0 +1,151 @@
+"""Fits the ordinal ridge. One pass of leaving each person out gives all that has to be chosen."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from odr_jax.data import Dataset, Examples
+from odr_jax.data.splits import Rows, Split
+from odr_jax.errors import InputError
+from odr_jax.inputs import Preprocessor
+from odr_jax.methods import solvers
+from odr_jax.methods.calibration import Calibration
+from odr_jax.methods.interface import Fit, Method, rows_by_subset, subset_name, subsets
+from odr_jax.methods.ridge import fusion
+from odr_jax.methods.ridge.spec import Blend, RidgeSpec
+from odr_jax.ordinal import RankScale
+from odr_jax.registry import ENCODERS
+
+PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+
+_FEWEST_PEOPLE = 3
+
+
+class Solution(NamedTuple):
+    """For one kind of features. Its outputs are a score for each threshold, and one for male."""
+
+    params: dict[str, np.ndarray]
+    left_out: Float[np.ndarray, "n outputs"]
+    """Each fitted sample's outputs from a fit without that person. NaN for the other samples."""
+    penalties: dict[str, float]
+
+
+class Candidate(NamedTuple):
+    blend: Blend
+    calibration: Calibration | None
+    error: float
+
+
+def preprocessor(config: Any, modalities: Sequence[str]) -> Preprocessor:
+    suited = [name for name, entry in ENCODERS.items() if entry.modality in modalities]
+    if not (encoders := [name for name in suited if name in config.ridge.features]):
+        raise InputError(
+            f"The data has {' and '.join(modalities)}, and ridge.features has only "
+            f"{', '.join(config.ridge.features)}. Add any of {', '.join(suited)}."
+        )
+    settings = {"fourth_root": True, "mirror": config.ridge.mirror, "trim": True}
+    return Preprocessor.for_vectors(encoders, config.data.alignment, config.weights, **settings)
+
+
+def check(config: Any, preprocessor: Preprocessor, dataset: Dataset, split: Split) -> None:
+    rows = split.fitted
+    RankScale.from_ages(dataset.ages[rows], **config.scale)
+    for name in preprocessor.modalities:
+        if len(set(dataset.people[rows[dataset.has(name)[rows]]])) < _FEWEST_PEOPLE:
+            raise InputError(
+                f"Fewer than {_FEWEST_PEOPLE} training subjects have {name}. "
+                "Add people, or leave it out of data.modalities."
+            )
+
+
+def fit(
+    config: Any, preprocessor: Preprocessor, examples: Examples, split: Split, folder: Path
+) -> Fit:
+    """Everyone is held apart in turn, so the validation part is simply more people."""
+    dataset, rows = examples.dataset, split.fitted
+    scale = RankScale.from_ages(dataset.ages[rows], **config.scale)
+    solutions = {
+        name: solve(examples, name, rows[dataset.has(pipeline.modality.name)[rows]], scale)
+        for name, pipeline in preprocessor.pipelines.items()
+    }
+    best: dict[tuple[str, ...], Candidate] = {}
+    for subset in subsets(preprocessor.modalities):
+        outputs = {n: solutions[n].left_out for n in preprocessor.only(subset).pipelines}
+        best[subset] = _candidate(outputs, dataset, scale, config.range.coverage)
+        calibrated = [best[part] for part in subsets(subset) if best[part].calibration]
+        if calibrated and not best[subset].calibration:  # too few people have all of these
+            best[subset] = min(calibrated, key=lambda candidate: candidate.error)
+
+    errors = []
+    for subset, own in rows_by_subset(dataset[rows], preprocessor.modalities):
+        outputs = {name: x.left_out[rows[own]] for name, x in solutions.items()}
+        errors.append(np.abs(best[subset].blend(outputs, scale).age - dataset.ages[rows[own]]))
+    blends = {subset_name(subset): x.blend for subset, x in best.items()}
+    chosen = {f"penalties for {name}": x.penalties for name, x in solutions.items()}
+    details = {
+        "validation_mae": float(np.concatenate(errors).mean()),
+        "chosen": chosen | {f"gain for {name}": blend.gain for name, blend in blends.items()},
+        "fusion": {name: {"age": x.age, "gender": x.gender} for name, x in blends.items()},
+    }
+    calibration = {subset_name(n): x.calibration for n, x in best.items() if x.calibration}
+    params = {name: solution.params for name, solution in solutions.items()}
+    return Fit(RidgeSpec(scale, blends), {"params": params}, details, calibration)
+
+
+def solve(examples: Examples, name: str, rows: Rows, scale: RankScale) -> Solution:
+    """Each task takes the penalty that does best on people left out of `rows` in turn."""
+    dataset, vectors = examples.dataset, examples.shared(solvers.vectors, name)
+    males = dataset.males[rows]
+    targets = np.column_stack([scale.encode(dataset.ages[rows]), _signs(males)]).astype("f4")
+    spectrum, span = solvers.spectrum(examples, name, rows)
+    tried = spectrum.left_out(targets, dataset.people[rows], PENALTIES)
+    errors = np.square(tried[:, :, :-1].clip(0, 1) - targets[:, :-1])
+    best_age = int(errors.sum(axis=(1, 2)).argmin())
+    errors = np.square(tried[:, :, -1].clip(-1, 1) - (2 * males - 1))
+    best_gender = int(np.nansum(errors, axis=1).argmin())
+
+    dual = np.zeros((len(vectors), scale.count), np.float32)
+    dual[rows, :-1] = spectrum.dual(targets[:, :-1], PENALTIES[best_age])
+    dual[rows, -1:] = spectrum.dual(targets[:, -1:], PENALTIES[best_gender])
+    weights = vectors.T @ dual
+    if span is not None:
+        weights = span.T @ (span @ weights)
+    bias = targets.mean(axis=0) - (vectors @ weights)[rows].mean(axis=0)
+    left_out = np.full_like(dual, np.nan)
+    left_out[rows] = np.column_stack([tried[best_age, :, :-1], tried[best_gender, :, -1]])
+    penalties = {"age": PENALTIES[best_age], "gender": PENALTIES[best_gender]}
+    return Solution({"weights": weights, "bias": bias}, left_out, penalties)
+
+
+def _candidate(
+    outputs: dict[str, np.ndarray], dataset: Dataset, scale: RankScale, coverage: float
+) -> Candidate:
+    """From the left-out outputs of the samples that have all these features."""
+    fitted = ~np.isnan([x[:, 0] for x in outputs.values()])
+    rows = fitted.all(axis=0)
+    outputs, ages = {name: x[rows] for name, x in outputs.items()}, dataset.ages[rows]
+    both_genders = all({0.0, 1.0} <= set(dataset.males[own]) for own in fitted)
+    targets = np.asarray(scale.encode(ages), np.float32)
+    blend = fusion.blend(outputs, targets, dataset.males[rows] if both_genders else None)
+    scores = blend(outputs, scale)
+    calibration = Calibration.fit(scores.exceedance, scores.age, ages, scale, coverage)
+    return Candidate(blend, calibration, np.abs(scores.age - ages).mean() if len(ages) else np.inf)
+
+
+def _signs(males: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
+    """1 for male and -1 for female.
+
+    An unknown gender gets the mean, and the known ones move away from it by as much as makes up
+    for that. So every task has the same rows, and one factorisation serves all.
+    """
+    known = ~np.isnan(males)
+    if not known.any():
+        return np.zeros_like(males)
+    mean = np.mean(2 * males[known] - 1)
+    return mean + np.where(known, 2 * males - 1 - mean, 0) / known.mean()
+
+
+RIDGE = Method(preprocessor, fit, check)

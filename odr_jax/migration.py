@@ -1,0 +1,122 @@
+"""Brings what earlier releases stored to the present format, as it is read.
+
+Nothing else knows an earlier format, and the files themselves are left as they are.
+"""
+
+from typing import Any
+
+from odr_jax.constants import FACE, GEI, GEI_SIZE, SPEECH
+
+Json = dict[str, Any]
+
+_NO_SPAN = (-1e9, 1e9)  # such models give every range, however wide
+_FEATURES = {"pixels": GEI, "bif": FACE, "dinov2": FACE, "cortical": SPEECH, "wav2vec2": SPEECH}
+_PAPERS_FEATURES = {GEI: "pixels", FACE: "bif", SPEECH: "cortical"}
+
+
+def description(saved: Json) -> Json:
+    """Of model.json. Formats 1 and 2 kept all of a model in one section of its method's own."""
+    if saved["format_version"] >= 3:
+        return saved
+    old, method = saved["model"], saved["method"]
+    convert = {"network": _network, "ridge": _ridge, "svr": _nystroem, "gpr": _nystroem}
+    convert |= {"parafac2": _linear, "svm": _linear, "random": _random}
+    spec, pipelines, calibration = convert[method](old)
+    used = old.get("modalities") or [x["modality"]["name"] for x in pipelines.values()]
+    facts = ("layout", "median_age", "simulated", "age_intervals", "learnt_ages")
+    return {
+        "method": method,
+        "card": {name: saved.get(name) for name in facts},
+        "spec": spec,
+        "preprocessor": {"modalities": list(dict.fromkeys(used)), "pipelines": pipelines},
+        "calibration": {name: _calibration(x) for name, x in calibration.items() if x},
+    }
+
+
+def variables(saved: Json, arrays: Json) -> Json:
+    """Of arrays.npz, given model.json. Only a network had its arrays under "params"."""
+    if saved["format_version"] >= 3 or saved["method"] == "network":
+        return arrays
+    if saved["method"] == "ridge":
+        weights, biases = arrays["weights"], arrays["biases"]
+        params = {name: {"weights": weights[name], "bias": biases[name]} for name in weights}
+        return {"params": params, "encoders": arrays.get("encoders", {})}
+    if saved["method"] in ("parafac2", "svm"):
+        intervals = {name: arrays.pop(name) for name in ("cuts", "years")}
+        return {"params": {**intervals, "heads": arrays}}
+    return {"params": arrays}
+
+
+def fingerprint(saved: Json) -> Json:
+    """Of run.json. Format 1 computed in float32, which is what "auto" means on a CPU."""
+    fields = {name: value for name, value in saved.items() if name != "format_version"}
+    if "network.precision" not in fields["settings"]:
+        fields["settings"] = fields["settings"] | {"network.precision": "auto"}
+    return fields
+
+
+def _network(old: Json) -> tuple[Json, Json, Json]:
+    image = old["image"]
+    spec = {
+        "network": {"precision": "float32"} | old["network"],
+        "objective": old["objective"],
+        "scale": old["scale"],
+        "input_shape": [image["height"], image["width"], image["channels"]],
+        "pixel_mean": old["pixel_mean"],
+        "pixel_std": old["pixel_spread"],
+        "probe": old.get("probe"),
+        "configures_instances": True,
+    }
+    return spec, _pictures(old), {image["modality"]: old.get("calibration")}
+
+
+def _ridge(old: Json) -> tuple[Json, Json, Json]:
+    blends, pipelines = {name: dict(blend) for name, blend in old["blends"].items()}, {}
+    used = {name for blend in blends.values() for name in blend["age"]}
+    for name in filter(used.__contains__, _FEATURES):
+        modality = {"name": SPEECH, "trim": True}
+        if name in old["images"]:
+            modality = _picture(old["images"][name], walkers=True) | {"mirror": old["mirror"]}
+        digest, root = old["digests"].get(name, ""), name in ("bif", "cortical")
+        pipelines[name] = _pipeline(modality, True, digest, root)
+    calibration = {name: blend.pop("calibration") for name, blend in blends.items()}
+    return {"scale": old["scale"], "blends": blends}, pipelines, calibration
+
+
+def _nystroem(old: Json) -> tuple[Json, Json, Json]:
+    return {"age_range": old["age_range"]}, _pictures(old), {}
+
+
+def _linear(old: Json) -> tuple[Json, Json, Json]:
+    settings = {
+        GEI: {"height": GEI_SIZE[0], "width": GEI_SIZE[1], "walkers": True},
+        FACE: {"height": 60, "width": 60, "channels": 1, "alignment": old["alignment"]},
+        SPEECH: {},
+    }
+    pipelines = {
+        _PAPERS_FEATURES[name]: _pipeline({"name": name, **settings[name]}, encoded=True)
+        for name in old["modalities"]
+    }
+    return {"age_range": old["age_range"]}, pipelines, {}
+
+
+def _random(old: Json) -> tuple[Json, Json, Json]:
+    return {"seed": old["seed"], "male_share": old["male_share"], "drawn_by": "ids"}, {}, {}
+
+
+def _pictures(old: Json) -> Json:
+    modality = _picture(old["image"], old.get("expects_gei", False))
+    return {modality["name"]: _pipeline(modality, encoded=False)}
+
+
+def _picture(image: Json, walkers: bool) -> Json:
+    """A modality takes only the fields that it has."""
+    return image | {"name": image["modality"], "walkers": walkers}
+
+
+def _pipeline(modality: Json, encoded: bool, digest: str = "", root: bool = False) -> Json:
+    return {"modality": modality, "encoded": encoded, "weights_digest": digest, "fourth_root": root}
+
+
+def _calibration(old: Json) -> Json:
+    return old | {"ranges": {"quantiles": old["ranges"]["allowances"]}, "span": _NO_SPAN}
