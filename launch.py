@@ -2,7 +2,7 @@
 
 import sys
 
-from odr_jax.cli import main
+from odr_jax.cli.process import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

@@ -4,19 +4,19 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from odr_jax.data.image_format import ImageFormat
+from odr_jax.data.samples import GEI
+from odr_jax.methods.network.blueprint import Blueprint
+from odr_jax.methods.network.model import NetworkModel
+from odr_jax.training.estimator import Estimator
 
 from benchmarks.glcnn_case import BETAS, CHECKED, RANKS, RATE, WEIGHT_DECAY, Case
 from benchmarks.turns import Side
 from odr_jax.constants import GEI_SIZE
 from odr_jax.data import walkers
-from odr_jax.data.image_format import ImageFormat
-from odr_jax.data.samples import GEI
-from odr_jax.methods.network.blueprint import Blueprint
-from odr_jax.methods.network.model import NetworkModel
 from odr_jax.models import GLCNN
 from odr_jax.ordinal import ODL, RankScale
 from odr_jax.training.devices import Devices
-from odr_jax.training.estimator import Estimator
 from odr_jax.training.inference import Inference
 from odr_jax.training.optimizers import optimizer
 from odr_jax.training.step import Batch, Trainer

@@ -27,8 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from odr_jax.experiments import timing
-    from odr_jax.experiments.run_folder import CONFIG, load
-    from odr_jax.methods.network.model import NetworkModel
+    from odr_jax.experiments.run_folder import CONFIG
+    from odr_jax.methods.network.spec import NetworkSpec
+    from odr_jax.methods.saving import load
     from odr_jax.training.devices import Devices, describe
 
     model = load(options.folder, **custom_parts(options)) if options.folder else None
@@ -45,12 +46,14 @@ def run(options: argparse.Namespace) -> None:
     for size in options.batch_sizes:
         _print_row(f"{size:>16}", timing.time_inference(model, size, options.seconds))
 
-    if isinstance(model, NetworkModel) and not options.no_training:
+    if isinstance(model.spec, NetworkSpec) and not options.no_training:
         print(f"\nTraining, global batch {config.train.batch_size}")
         print(f"{'devices':>7} {'parallel':>8} {_HEADINGS}")
         for devices in timing.device_sets():
             for parallel in ("jit", "pmap"):
-                result = timing.time_training(model, config, devices, parallel, options.seconds)
+                result = timing.time_training(
+                    model.spec, config, devices, parallel, options.seconds
+                )
                 _print_row(f"{len(devices):>7} {parallel:>8}", result)
 
 

@@ -29,7 +29,7 @@ def joined(options: argparse.Namespace) -> Iterator[None]:
         return
     import jax
 
-    from odr_jax.training import processes
+    from odr_jax.training import multihost
     from odr_jax.training.interrupts import interruptible
 
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
@@ -37,8 +37,8 @@ def joined(options: argparse.Namespace) -> Iterator[None]:
     unheard = contextlib.redirect_stdout(io.StringIO())
     with (
         interruptible(),
-        processes.together(),
-        contextlib.nullcontext() if processes.leading() else unheard,
+        multihost.together(),
+        contextlib.nullcontext() if multihost.leading() else unheard,
     ):
         yield
 

@@ -13,15 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from odr_jax import console
-    from odr_jax.experiments.run_folder import RunFolder
     from odr_jax.methods import saving
-    from odr_jax.methods.network.model import NetworkModel
 
-    folder = RunFolder(options.folder).model_folder()
-    card = saving.read_card(folder)
-    if card.method != "network":
+    method = saving.read_description(saving.model_folder(options.folder))["method"]
+    if method != "network":
         raise InputError(
-            f"{options.folder} holds a {card.method} model, and only a network can be exported. "
+            f"{options.folder} holds a {method} model, and only a network can be exported. "
             'Use `odr predict` or odr_jax.load, or train with a config whose method is "network".'
         )
     try:
@@ -31,12 +28,12 @@ def run(options: argparse.Namespace) -> None:
             f'Export needs the onnx extra ({error}). Install it: pip install "odr-jax[onnx]"'
         ) from error
     onnx_export.require_replaceable(options.out)
-    model = saving.load_model(folder, **custom_parts(options))
-    assert isinstance(model, NetworkModel)
-    outputs = onnx_export.write(model, options.out, card.simulated)
-    if card.simulated:
+    model = saving.load(options.folder, **custom_parts(options))
+    simulated = bool(model.card and model.card.simulated)
+    outputs = onnx_export.write(model, options.out, simulated)
+    if simulated:
         console.say("This model was trained on simulated walkers.")
-    shape = ", ".join(map(str, model.blueprint.image.shape))
+    shape = ", ".join(map(str, model.preprocessor.shape))
     console.say(
         f"Wrote {options.out}. Input: {onnx_export.INPUT}, uint8 [batch, {shape}]. "
         f"Outputs: {', '.join(outputs)}."

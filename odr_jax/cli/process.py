@@ -1,4 +1,4 @@
-"""Settings for a whole process. The command makes them; the library leaves a user's alone."""
+"""The program's entry point. It tunes the whole process, which the library never does."""
 
 import atexit
 import gc
@@ -6,20 +6,29 @@ import os
 import platform
 import sys
 import warnings
-from pathlib import Path
 
-from odr_jax.storage import cache_root
+from odr_jax import cli
 from odr_jax.parallel import usable_cores
+from odr_jax.storage import cache_root
 
 _MOST_CPU_DEVICES = 4  # each holds its own copy of the training state
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
-_PROGRAMS = ("odr", "launch.py")
+_TRAINING_COMMANDS = ("train", "reproduce", "benchmark")
+
+
+def run() -> int:
+    """What `odr` and `launch.py` do."""
+    tune_process()
+    if sys.argv[1:2] and sys.argv[1] in _TRAINING_COMMANDS:
+        restart_with_huge_pages()
+    # Searching JAX's modules for cycles, as they load and at exit, takes a third of a second.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    return cli.main()
 
 
 def tune_process() -> None:
     """Must come before JAX is imported. Environment variables that are already set stay."""
-    if "jax" in sys.modules:
-        return
     # A virtual device for each core is faster than one device with several threads.
     if "xla_force_host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(min(usable_cores(), _MOST_CPU_DEVICES)))
@@ -29,11 +38,6 @@ def tune_process() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # Pillow warns from half the size at which it refuses, and the manual states only that limit.
     warnings.filterwarnings("ignore", ".*decompression bomb")
-    if len(sys.orig_argv) > 1 and Path(sys.orig_argv[1]).name in _PROGRAMS:
-        restart_with_huge_pages()  # but not inside someone else's script, which would run twice
-        # Searching JAX's modules for cycles, as they load and at exit, takes a third of a second.
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)
 
 
 def restart_with_huge_pages() -> None:

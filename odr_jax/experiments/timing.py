@@ -9,18 +9,18 @@ from typing import Any
 import jax
 import numpy as np
 
-from odr_jax.data import walkers
-from odr_jax.data.arguments import samples_from_named
-from odr_jax.data.samples import FACE, GEI, SPEECH
+from odr_jax.constants import FACE, GEI, SPEECH
+from odr_jax.data import Batch, walkers
+from odr_jax.data.arguments import from_named
 from odr_jax.features import BIF_SHAPE
-from odr_jax.methods.interface import Model
-from odr_jax.methods.network.method import NetworkMethod, build_trainer
-from odr_jax.methods.network.model import NetworkModel
-from odr_jax.methods.nystroem.model import NystroemModel
-from odr_jax.training.batches import Batches, Examples
+from odr_jax.methods.model import Model
+from odr_jax.methods.network.fit import NETWORK, build_spec, compiled_steps
+from odr_jax.methods.network.spec import NetworkSpec
+from odr_jax.methods.nystroem.spec import NystroemSpec
 from odr_jax.training.devices import Devices
 
 _FEWEST_REPEATS = 3
+_TOTAL_STEPS = 1000  # of the schedule, which does not change a step's time
 _UNTRAINED_AGES = (2, 90)  # as in OULP-Age
 _SPEECH_SECONDS, _SPEECH_RATE = 3, 16_000
 
@@ -53,14 +53,16 @@ def measure(work: Callable[[], object], size: int, seconds: float) -> Timing:
     return Timing(size, first, repeats)
 
 
-def untrained(config: Any) -> NetworkModel:
+def untrained(config: Any) -> Model:
     """A config's network with its initial weights."""
-    return NetworkMethod(config, config.data.modalities or (GEI,)).untrained(_UNTRAINED_AGES)
+    preprocessor = NETWORK.preprocessor(config, config.data.modalities or (GEI,))
+    spec = build_spec(config, preprocessor, _UNTRAINED_AGES)
+    return Model("network", spec, preprocessor, Devices().replicate(spec.init()))
 
 
 def describe_inputs(model: Model) -> str:
     """What `time_inference` gives a model."""
-    if isinstance(model, NetworkModel | NystroemModel):
+    if isinstance(model.spec, NetworkSpec | NystroemSpec):
         return "pixels"
     words = {GEI: "a GEI", FACE: "a small photo", SPEECH: f"{_SPEECH_SECONDS} s of speech"}
     return " and ".join(words[name] for name in model.modalities)
@@ -68,9 +70,8 @@ def describe_inputs(model: Model) -> str:
 
 def time_inference(model: Model, size: int, seconds: float) -> Timing:
     """From inputs in the host's memory to ages there. Features are part of it; files are not."""
-    if isinstance(model, NetworkModel | NystroemModel):
-        image = model.blueprint.image if isinstance(model, NetworkModel) else model.image
-        images = _noise(size, image.shape)
+    if isinstance(model.spec, NetworkSpec | NystroemSpec):
+        images = _noise(size, model.preprocessor.shape)
         return measure(functools.partial(model.predict_pixels, images), size, seconds)
     examples = {
         GEI: next(walkers.simulate(1, seed=0)).gei,
@@ -78,22 +79,21 @@ def time_inference(model: Model, size: int, seconds: float) -> Timing:
         SPEECH: (_noise(_SPEECH_SECONDS * _SPEECH_RATE, ()) / 128 - 1, _SPEECH_RATE),
     }
     inputs = {name: [examples[name]] * size for name in model.modalities}
-    samples = samples_from_named(model.modalities, inputs)
+    dataset = from_named(model.modalities, inputs)
     # Unscreened, as labelled samples are: the noise shows no face and holds no speech.
-    return measure(functools.partial(model.answer, samples, labelled=True), size, seconds)
+    return measure(functools.partial(model.answer, dataset, screened=False), size, seconds)
 
 
 def time_training(
-    model: NetworkModel, config: Any, devices: Devices, parallel: str, seconds: float
+    spec: NetworkSpec, config: Any, devices: Devices, parallel: str, seconds: float
 ) -> Timing:
     """A whole step, optimiser included, on a batch that starts on the host."""
-    trainer = build_trainer(config, model.estimator, total_steps=1000)
-    size, shape = config.train.batch_size, model.blueprint.image.shape
-    ages = np.resize(trainer.estimator.scale.ranks, size)
-    examples = Examples(_noise(size, shape), ages, np.arange(size) % 2.0, np.arange(size))
-    batch = Batches(examples, size, devices.padded(size), seed=0)[0]
-    state = trainer.start(shape, devices)
-    train_step = devices.training(trainer.step, parallel)
+    init_state, train_step = compiled_steps(config, spec, _TOTAL_STEPS, devices, parallel)
+    state, size = init_state(), config.train.batch_size
+    rows = np.arange(size + -size % len(devices))
+    ages = np.resize(spec.scale.ranks, len(rows))
+    labels = np.stack([ages, ages], axis=1), rows % 2, (rows < size) / size
+    batch = Batch(_noise(len(rows), spec.input_shape), *(x.astype(np.float32) for x in labels))
 
     def step() -> object:
         nonlocal state

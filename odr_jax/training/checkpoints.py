@@ -2,21 +2,25 @@
 
 import dataclasses
 import shutil
+import time
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+import orbax.checkpoint as ocp
 from jax.experimental.multihost_utils import broadcast_one_to_all
 
 from odr_jax.errors import InputError
-from odr_jax.storage import flush, needing_room, read_json, write_json
-from odr_jax.training import array_files, processes
+from odr_jax.methods.interface import Variables
+from odr_jax.storage import flush, needing_room
+from odr_jax.training import multihost
 from odr_jax.training.devices import Devices, first_copy
-from odr_jax.training.estimator import Variables
 from odr_jax.training.step import TrainState
 
-_ARRAYS, _NOTES, _PARTIAL = "arrays", "notes/metadata", ".partial"
+_STATE = ("step", "params", "statistics", "optimizer")  # the stored names of a state's fields
+_SHARE = 0.03  # the most of a run's time that checkpoints at epoch ends may take
+_BYTES_PER_SECOND = 5e8  # a guess, until a checkpoint has been timed
 
 
 @dataclasses.dataclass
@@ -26,6 +30,8 @@ class Progress:
     state: TrainState
     best: Variables | None = None
     """The variables after the epoch with the lowest validation error, when those are kept."""
+    cross_fitted: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    """What `Validation.cross_fit` has kept."""
     history: list[dict[str, float]] = dataclasses.field(default_factory=list)
     """One record for each finished epoch."""
     loss_sum: float = 0.0
@@ -33,65 +39,121 @@ class Progress:
 
 
 class Checkpoints:
-    """The latest checkpoint in a folder. The one before goes only when the new one is on disk.
+    """The latest checkpoint in a folder, which only the leading process touches."""
 
-    Orbax's own manager deletes it earlier than that, and needs every process to take part.
-    """
+    def __init__(self, folder: Path, like: TrainState, seconds: float) -> None:
+        """`like` has the state's shapes, and `seconds` is the most between two checkpoints."""
+        self._folder, self._like, self._seconds = folder.absolute(), like, seconds
+        self._cost = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(like))
+        self._cost /= _BYTES_PER_SECOND
+        self._saved_at = time.perf_counter()
+        self.step: int | None = None
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.absolute()
-        self.step = processes.lead(self._keep_latest)
+    def due(self, epoch_ends: bool) -> bool:
+        """When the time is up, and at the end of an epoch if that costs little."""
+        elapsed = time.perf_counter() - self._saved_at
+        return elapsed >= self._seconds or (epoch_ends and self._cost <= _SHARE * elapsed)
 
     def save(self, progress: Progress) -> None:
         """For the leading process alone."""
-        step, partial = int(progress.state.step), self._folder / _PARTIAL
-        arrays = {"state": first_copy(progress.state), "best": progress.best}
-        notes = {
-            "history": progress.history,
-            "loss_sum": progress.loss_sum,
-            "has_best": progress.best is not None,
+        started, step = time.perf_counter(), int(progress.state.step)
+        arrays = jax.device_get(first_copy(_arrays(progress.state, progress.best)))
+        notes = {"history": progress.history, "loss_sum": progress.loss_sum}
+        items = {
+            "arrays": ocp.args.PyTreeSave(arrays),
+            "notes": ocp.args.JsonSave(notes | {"has_best": progress.best is not None}),
         }
+        if progress.cross_fitted:
+            items["cross_fitted"] = ocp.args.PyTreeSave(progress.cross_fitted)
         try:
             with needing_room(self._folder):
-                (partial / _NOTES).parent.mkdir(parents=True)
-                write_json(partial / _NOTES, notes)
-                array_files.write(partial / _ARRAYS, jax.device_get(arrays))
-                flush(*partial.rglob("*"), partial)
-                partial.rename(self._folder / str(step))
-                flush(self._folder)
+                self._folder.mkdir(parents=True, exist_ok=True)
+                with self._manager() as manager:
+                    manager.save(step, args=ocp.args.Composite(**items), force=True)
+                saved = self._folder / str(step)
+                flush(*saved.rglob("*"), saved, self._folder)
+            self.step = step
         finally:
-            self.step = self._keep_latest()
+            self._remove_others()
+        self._saved_at = time.perf_counter()
+        self._cost = self._saved_at - started
 
-    def restore(self, shapes: TrainState, devices: Devices) -> Progress:
+    def restore(self, devices: Devices) -> Progress | None:
         """The latest progress, placed on these devices however many it was saved on."""
         arrays: dict[str, Any] = {}
-        notes = processes.lead(self._read, shapes, arrays)
-        if processes.count() > 1:
-            blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), _like(shapes, notes))
-            with processes.in_step():
+        self.step, notes, cross_fitted = self._read_latest(arrays)
+        if self.step is None:
+            return None
+        if multihost.count() > 1:
+            blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self._shapes(notes))
+            with multihost.in_step():
                 arrays = broadcast_one_to_all(arrays or blank)
-        state = devices.replicate(arrays["state"])
-        return Progress(state, arrays["best"], notes["history"], notes["loss_sum"])
+        state = devices.replicate(TrainState(*(arrays["state"][name] for name in _STATE)))
+        return Progress(state, arrays["best"], cross_fitted, notes["history"], notes["loss_sum"])
 
-    def _read(self, shapes: TrainState, arrays: dict[str, Any]) -> dict[str, Any]:
-        """Fills in the arrays, and returns the notes."""
-        source = self._folder / str(self.step)
-        try:
-            notes = read_json(source / _NOTES)
-            arrays |= array_files.read(source / _ARRAYS, _like(shapes, notes))
-        except Exception as error:  # Orbax raises a bare Exception for some damaged files
-            cure = "Copy it again, or delete it to train from the start."
-            raise InputError(f"The checkpoint in {self._folder} cannot be read. {cure}") from error
-        return notes
+    @multihost.leader_only
+    def _read_latest(self, arrays: dict[str, Any]) -> tuple[int | None, Any, Any]:
+        """Fills in the arrays, which are too large for a message, and returns the rest."""
+        rest: tuple[Any, Any] = None, None
+        names = [path.name for path in self._folder.glob("*")]
+        # There are two after a crash while saving, and a power cut may have damaged the later.
+        steps = sorted(map(int, filter(str.isdecimal, names)))
+        while steps and self.step is None:
+            try:
+                rest, self.step = self._read(steps[-1], arrays), steps[-1]
+            except Exception as error:  # Orbax raises a bare Exception for some damaged files
+                if not (steps := steps[:-1]):
+                    raise InputError(
+                        f"The checkpoint in {self._folder} cannot be read. "
+                        "Copy it again, or delete it to train from the start."
+                    ) from error
+        self._remove_others()
+        return self.step, *rest
 
-    def _keep_latest(self) -> int | None:
-        """Deletes earlier checkpoints and unfinished ones, and returns the step that is left."""
-        steps = sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
-        unfinished = [self._folder / _PARTIAL, *self._folder.glob("*.orbax-checkpoint-tmp*")]
-        for path in [*unfinished, *(self._folder / str(step) for step in steps[:-1])]:
-            shutil.rmtree(path, ignore_errors=True)
-        return steps[-1] if steps else None
+    def _read(self, step: int, arrays: dict[str, Any]) -> tuple[Any, Any]:
+        with self._manager() as manager:
+
+            def item(name: str, args: Any) -> Any:
+                return manager.restore(step, args=ocp.args.Composite(**{name: args}))[name]
+
+            notes = item("notes", ocp.args.JsonRestore())
+            shapes = self._shapes(notes)
+            on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), shapes)
+            arrays |= item("arrays", ocp.args.PyTreeRestore(shapes, on_host))
+            kept = (self._folder / str(step) / "cross_fitted").exists()
+            return notes, item("cross_fitted", ocp.args.PyTreeRestore()) if kept else {}
+
+    def _shapes(self, notes: dict[str, Any]) -> dict[str, Any]:
+        return _arrays(self._like, self._like.variables if notes["has_best"] else None)
+
+    def _manager(self) -> ocp.CheckpointManager:
+        alone = ocp.options.MultiprocessingOptions(active_processes={0})
+        types = ocp.type_handlers.create_type_handler_registry(
+            (np.ndarray, ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)),  # save waits
+            (jax.Array, ocp.type_handlers.ArrayHandler()),  # Orbax warns without it
+        )
+        # Weights barely compress, and trying takes longer than writing them.
+        trees = ocp.PyTreeCheckpointHandler(
+            use_compression=False, multiprocessing_options=alone, type_handler_registry=types
+        )
+        notes = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
+        options = ocp.CheckpointManagerOptions(
+            create=False,
+            enable_async_checkpointing=False,
+            multiprocessing_options=alone,
+            save_root_metadata=False,
+            atomicity_options=ocp.options.AtomicityOptions(ocp.options.AtomicityMode.ATOMIC_RENAME),
+        )
+        handlers = {"arrays": trees, "cross_fitted": trees, "notes": notes}
+        return ocp.CheckpointManager(self._folder, options=options, item_handlers=handlers)
+
+    def _remove_others(self) -> None:
+        """In place of `max_to_keep`, which deletes before the new checkpoint is flushed to disk."""
+        for path in self._folder.glob("*"):
+            unfinished = path.name == ".partial" or ".orbax-checkpoint-tmp" in path.name
+            if unfinished or (path.name.isdecimal() and int(path.name) != self.step):
+                shutil.rmtree(path, ignore_errors=True)
 
 
-def _like(shapes: TrainState, notes: dict[str, Any]) -> dict[str, Any]:
-    return {"state": shapes, "best": shapes.variables if notes["has_best"] else None}
+def _arrays(state: TrainState, best: Variables | None) -> dict[str, Any]:
+    return {"state": dict(zip(_STATE, state, strict=True)), "best": best}

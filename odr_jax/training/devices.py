@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
+from odr_jax.errors import InputError
+
 AXIS = "batch"
 _WHOLE, _SHARED_OUT = PartitionSpec(), PartitionSpec(AXIS)
 _NVIDIA_GPUS = "nvidia[0-9]*"  # the driver makes one such file in /dev for each card
+_FIRST_NATIVE_CAPABILITY = 8.0  # NVIDIA's Ampere is the first with bfloat16
 
 
 class Devices:
@@ -45,10 +49,6 @@ class Devices:
     @property
     def on_cpu(self) -> bool:
         return self.all[0].platform == "cpu"
-
-    def padded(self, batch_size: int) -> int:
-        """The smallest size from `batch_size` up that the devices can share equally."""
-        return -(-batch_size // len(self)) * len(self)
 
     def places(self, padded_size: int) -> slice:
         """The part of a global batch that this process's devices take."""
@@ -99,8 +99,7 @@ class Devices:
         return jax.make_array_from_process_local_data(self.sharded, parts)
 
     def _shard_map(self, function: Callable, outputs: PartitionSpec) -> Callable:
-        # With check_vma, shard_map sums the gradients of replicated weights by itself and pmap
-        # does not. Without it, the step's own psum is the only sum under both.
+        # check_vma would refuse a user's module whose scan starts from a constant.
         inputs = (_WHOLE, _SHARED_OUT)
         return jax.shard_map(
             function, mesh=self.mesh, in_specs=inputs, out_specs=outputs, check_vma=False
@@ -112,7 +111,7 @@ class Devices:
 
 def first_copy(tree: PyTree) -> PyTree:
     """A replicated tree as it is on one device of this process. Nothing is copied."""
-    return jax.tree.map(lambda x: x.addressable_data(0), tree)
+    return jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, jax.Array) else x, tree)
 
 
 @functools.cache
@@ -129,3 +128,18 @@ def describe(devices: Devices, device_files: Path = Path("/dev")) -> str:
             "CUDA_VISIBLE_DEVICES."
         )
     return str(devices)
+
+
+def compute_dtype(precision: str) -> np.dtype:
+    """What a precision means on this machine."""
+    if precision not in ("auto", "float32", "bfloat16"):
+        raise InputError(f'precision must be "float32", "bfloat16" or "auto", not {precision!r}.')
+    if precision == "auto":
+        precision = "bfloat16" if has_native_bfloat16(jax.local_devices()[0]) else "float32"
+    return jnp.dtype(precision)
+
+
+def has_native_bfloat16(device: Any) -> bool:
+    if device.platform == "gpu" and "cuda" in device.client.platform_version.lower():
+        return float(device.compute_capability) >= _FIRST_NATIVE_CAPABILITY
+    return device.platform == "tpu"

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.summary import scalar
+
 from odr_jax import console
-from odr_jax.training.curves import Curves
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
 _CURVES = ("loss", "validation_mae", "samples_per_second", "data_wait")
+_FLUSH_SECONDS = 10
 
 
 class Monitor:
@@ -17,7 +21,13 @@ class Monitor:
 
     def __init__(self, folder: Path | None, step: int, steps_per_epoch: int, epochs: int) -> None:
         self._steps_per_epoch, self._epochs = steps_per_epoch, epochs
-        self._log = Curves(folder, step) if folder else None
+        self._events, self._flushed_at = None, time.monotonic()
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+            # Not `SummaryWriter`, whose thread dies on a full disk and leaves its caller hanging.
+            self._events = EventsWriter(str(folder.absolute() / "events"), f".{step:09d}")
+        # This hides what a killed run logged after its last checkpoint.
+        self._log(step + 1, session_log=SessionLog(status=SessionLog.START))
         self._bar = console.progress(
             total=steps_per_epoch * epochs, initial=step, bar_format=_BAR, smoothing=0.05
         )
@@ -40,17 +50,15 @@ class Monitor:
 
     def step_done(self, step: int, loss: float, samples: int) -> None:
         self._samples += samples
-        if self._log:
-            self._log.add("batch_loss", loss, step + 1)
+        self._log(step + 1, summary=scalar("batch_loss", loss))
         rate = self.speed()["samples_per_second"]
         self._bar.desc = f"Epoch {step // self._steps_per_epoch + 1}/{self._epochs}"
         self._bar.postfix = f"loss {loss:.3f}{self._validation}, {rate:.0f} samples/s"
         self._bar.update()
 
     def epoch_done(self, step: int, record: dict[str, float]) -> None:
-        if self._log:
-            for name in record.keys() & _CURVES:
-                self._log.add(name, record[name], step)
+        for name in record.keys() & _CURVES:
+            self._log(step, summary=scalar(name, record[name]))
         if "validation_mae" in record:
             self._validation = f", validation MAE {record['validation_mae']:.2f}"
         console.say(
@@ -60,10 +68,17 @@ class Monitor:
         )
 
     def flush(self) -> None:
-        if self._log:
-            self._log.flush()
+        if self._events:
+            self._events.flush()
+        self._flushed_at = time.monotonic()
 
     def close(self) -> None:
         self._bar.close()
-        if self._log:
-            self._log.close()
+        if self._events:
+            self._events.close()
+
+    def _log(self, step: int, **content: Any) -> None:
+        if self._events:
+            self._events.write_event(Event(wall_time=time.time(), step=step, **content))
+        if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
+            self.flush()

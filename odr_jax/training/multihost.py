@@ -8,10 +8,11 @@ import atexit
 import collections
 import contextlib
 import contextvars
+import functools
 import os
 import pickle
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import jax
 import numpy as np
@@ -22,6 +23,7 @@ from odr_jax.training.devices import Devices
 from odr_jax.training.interrupts import deferred_interrupts
 
 Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
 
 _alone = contextvars.ContextVar("alone", default=False)
 _KINDS = (InputError, DivergedError, KeyboardInterrupt)
@@ -58,16 +60,26 @@ def gather(value: Value, after: Any = None) -> list[Value]:
     return values
 
 
-def lead(function: Callable[..., Value], *arguments: Any) -> Value:
+def lead(function: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
     """The leader calls `function`, as if it were the only process, and all get the result."""
     result: Any = None
     if leading():
         token = _alone.set(True)
         try:
-            result = function(*arguments)
+            result = function(*arguments, **options)
         finally:
             _alone.reset(token)
     return gather(result)[0]
+
+
+def leader_only(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """Makes every call of a function go through `lead`. Its result must be picklable."""
+
+    @functools.wraps(function)
+    def led(*arguments: Arguments.args, **options: Arguments.kwargs) -> Value:
+        return lead(function, *arguments, **options)
+
+    return led
 
 
 def share(rows: np.ndarray) -> np.ndarray:

@@ -1,25 +1,29 @@
-"""The training state, and the one step that every device runs on its share of a batch."""
+"""The training state, and the pure functions that make it, update it and predict from it."""
 
-import dataclasses
-from typing import NamedTuple
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree, UInt8
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree
 
-from odr_jax.training.augmentation import Augmentation
-from odr_jax.training.devices import AXIS, Devices
-from odr_jax.training.estimator import Estimator, Variables
+from odr_jax.constants import GENDER_WEIGHT
+from odr_jax.data.examples import Batch
+from odr_jax.errors import InputError
+from odr_jax.methods.interface import Scores, Variables
+from odr_jax.ordinal.objectives import Distributional, Headed, Objective
+from odr_jax.ordinal.scale import RankScale
+from odr_jax.training.devices import compute_dtype
 
+OBJECTIVE = "objective_head"
+"""Where "params" holds an objective's own weights."""
 
-class Batch(NamedTuple):
-    """A batch padded to a fixed size. `weights` sum to one over all devices; padding has none."""
-
-    images: UInt8[ArrayLike, "n h w c"]
-    ages: Float[ArrayLike, " n"]
-    males: Float[ArrayLike, " n"]
-    weights: Float[ArrayLike, " n"]
+_PIXEL_MEAN, _PIXEL_STD = 0.0, 255.0
 
 
 class TrainState(NamedTuple):
@@ -27,68 +31,277 @@ class TrainState(NamedTuple):
 
     step: Array
     params: PyTree
-    statistics: Variables
-    optimizer: optax.OptState
+    collections: Variables
+    """Flax's other variables, such as "batch_stats"."""
+    opt_state: optax.OptState
 
     @property
     def variables(self) -> Variables:
-        return {"params": self.params, **self.statistics}
+        return {"params": self.params, **self.collections}
 
 
-@dataclasses.dataclass(frozen=True)
-class Trainer:
-    """Pure functions from a seed to a state, and from a state and a batch to the next."""
+def init_state(
+    module: nn.Module,
+    objective: Objective,
+    scale: RankScale,
+    optimizer: optax.GradientTransformation,
+    inputs: Any,
+    *,
+    seed: ArrayLike = 0,
+) -> TrainState:
+    """The state before the first step. Only the shape and dtype of `inputs`, a batch's, count."""
+    if not getattr(inputs, "shape", None):
+        raise InputError("init_state takes an array with a row for each sample: give batch.inputs.")
 
-    estimator: Estimator
-    optimizer: optax.GradientTransformation
-    augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
-    seed: int = 0
+    @jax.jit
+    def init(key: PRNGKeyArray) -> TrainState:
+        row = _scaled(jnp.zeros((1, *inputs.shape[1:]), inputs.dtype), _PIXEL_MEAN, _PIXEL_STD)
+        collections = dict(module.init(key, row, **mode_arguments(module, train=False)))
+        params = dict(collections.pop("params", {}))
+        if isinstance(objective, Headed):
+            params[OBJECTIVE] = objective.head_params(scale)
+        return TrainState(jnp.zeros((), jnp.int32), params, collections, optimizer.init(params))
 
-    def init(self, image_shape: tuple[int, ...]) -> TrainState:
-        """The state before the first step."""
-        return self._init(self._keys()[0], image_shape)
+    _require_instances(module, objective)
+    return init(_streams(seed)[0])
 
-    def start(self, image_shape: tuple[int, ...], devices: Devices) -> TrainState:
-        """`init`, compiled, with a copy on every device."""
 
-        def from_bits(bits: Array) -> TrainState:
-            return self._init(jax.random.wrap_key_data(bits), image_shape)
+def make_loss_fn(
+    module: nn.Module,
+    objective: Objective,
+    scale: RankScale,
+    *,
+    gender_head: bool | None = None,
+    gender_weight: float = GENDER_WEIGHT,
+    augment: Callable[[PRNGKeyArray, Array], Array] | None = None,
+    seed: int = 0,
+    pixel_mean: float | Sequence[float] = _PIXEL_MEAN,
+    pixel_std: float | Sequence[float] = _PIXEL_STD,
+    precision: str = "float32",
+    axis_name: str | None = None,
+) -> Callable[..., tuple[Float[Array, ""], Variables]]:
+    """`loss_fn(params, batch, step=0, collections=None) -> (loss, new collections)`.
 
-        # With the key as an argument, every seed finds one program in the compilation cache.
-        bits = jax.device_get(jax.random.key_data(self._keys()[0]))
-        return jax.jit(from_bits, out_shardings=devices.replicated)(bits)
+    The loss is the sum over the rows given, by `batch.weights`, with dropout on.
 
-    def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Float[Array, ""]]:
-        """One update and the global batch's mean loss. Run it through `Devices.training`."""
-        share = jnp.shape(batch.images)[0]
-        places = jax.lax.axis_index(AXIS) * share + jnp.arange(share)
-        _, augment_key, dropout_key = self._keys()
-        images, ages, males, weights = map(jnp.asarray, batch)
-        images = jax.vmap(self.augmentation)(_at(augment_key, state.step, places), images)
-        dropout_key = _at(dropout_key, state.step, places)[0]
+    Args:
+        module: Gives `objective.num_outputs(scale)` outputs for each row. An argument such as
+            `train` or `deterministic` is filled in.
+        objective: Says what those outputs cost, and what age they mean.
+        scale: The ages that can be answered.
+        gender_head: Whether one more output, the last, is the logit of being male. By default
+            that is the module's own field `gender_head`, or False if it has none.
+        gender_weight: Of the gender loss. A row of unknown gender still trains age.
+        augment: `augment(key, row)` changes one input, before it is scaled.
+        seed: With the step and a row's place in the global batch, it fixes the row's augmentation
+            and its masks in every `nn.Dropout`, however many devices there are.
+        pixel_mean: uint8 inputs become `(inputs - pixel_mean) / pixel_std`, by default 0..1.
+            Inputs of any other dtype are used as they are.
+        pixel_std: Like the mean, one for all channels or one for each.
+        precision: Of the module's arithmetic: "float32", "bfloat16", or "auto" for bfloat16 where
+            it is native. The weights and the loss stay float32.
+        axis_name: Under `pmap` or `shard_map`, the axis along which the batch is divided.
+    """
+    _require_instances(module, objective)
 
-        def weighted_loss(params: PyTree) -> tuple[Array, Variables]:
-            variables = {**state.variables, "params": params}
-            losses, statistics = self.estimator.losses(variables, images, ages, males, dropout_key)
-            return jnp.sum(weights * losses), statistics
+    def loss_fn(
+        params: PyTree, batch: Batch, step: ArrayLike = 0, collections: Variables | None = None
+    ) -> tuple[Float[Array, ""], Variables]:
+        batch, collections = jax.tree.map(jnp.asarray, batch), collections or {}
+        rows, inputs = len(batch.weights), jnp.asarray(batch.inputs)
+        augment_key, dropout_key = (jax.random.fold_in(key, step) for key in _streams(seed)[1:])
+        changed = augment and jax.vmap(augment)(_row_keys(augment_key, rows, axis_name), inputs)
+        inputs = _scaled(inputs, pixel_mean, pixel_std, changed)
 
-        (loss, statistics), grads = jax.value_and_grad(weighted_loss, has_aux=True)(state.params)
-        loss, grads = jax.lax.psum((loss, grads), AXIS)
-        statistics = jax.tree.map(lambda x: jax.lax.pmean(x, AXIS).astype(x.dtype), statistics)
-        updates, optimizer = self.optimizer.update(grads, state.optimizer, state.params)
+        # Flax draws from "params" for any stream that has another name.
+        rngs = {"dropout": dropout_key, "params": jax.random.fold_in(dropout_key, 1)}
+        with nn.intercept_methods(functools.partial(_dropout_by_row, rows, axis_name)):
+            outputs, collections = _apply(
+                module, {"params": params, **collections}, inputs, precision, rngs
+            )
+        outputs, male = _heads(module, objective, scale, gender_head, params, outputs, rows)
+        losses = objective.loss(outputs, batch.ages, scale)
+        _require_shape("objective's losses", losses, (rows,))
+        if male is not None:
+            gender = optax.sigmoid_binary_cross_entropy(male, jnp.nan_to_num(batch.males))
+            losses += gender_weight * jnp.where(jnp.isnan(batch.males), 0, gender)  # Eq. 10
+        return jnp.sum(batch.weights * losses), collections
+
+    return loss_fn
+
+
+def make_train_step(
+    module: nn.Module,
+    objective: Objective,
+    scale: RankScale,
+    optimizer: optax.GradientTransformation,
+    *,
+    axis_name: str | None = None,
+    **options: Any,
+) -> Callable[[TrainState, Batch], tuple[TrainState, Float[Array, ""]]]:
+    """`train_step(state, batch) -> (new state, the batch's mean loss)`, ready for `jax.jit`.
+
+    With an `axis_name` it runs under `pmap` or `shard_map`, where each device has the whole state
+    and an equal run of the batch's rows. The `options` are those of `make_loss_fn`.
+    """
+    loss_fn = make_loss_fn(module, objective, scale, axis_name=axis_name, **options)
+    grad_fn = jax.value_and_grad(loss_fn, has_aux=True)
+
+    def train_step(state: TrainState, batch: Batch) -> tuple[TrainState, Float[Array, ""]]:
+        params = state.params
+        if axis_name is not None:
+            # Under check_vma, JAX would sum the gradient of replicated weights by itself, and the
+            # psum would multiply it. Weights that count as varying leave the sum to the psum.
+            params = jax.lax.pcast(params, axis_name, to="varying")
+        (loss, collections), grads = grad_fn(params, batch, state.step, state.collections)
+        if axis_name is not None:
+            loss, grads = jax.lax.psum((loss, grads), axis_name)
+            means = jax.lax.pmean(collections, axis_name)
+            collections = optax.tree.cast_like(means, collections)
+        updates, opt_state = optimizer.update(grads, state.opt_state, state.params)
         params = optax.apply_updates(state.params, updates)
-        return TrainState(state.step + 1, params, statistics, optimizer), loss
+        return TrainState(state.step + 1, params, collections, opt_state), loss
 
-    def _init(self, key: PRNGKeyArray, image_shape: tuple[int, ...]) -> TrainState:
-        statistics = self.estimator.init(key, image_shape)
-        params = statistics.pop("params")
-        return TrainState(jnp.zeros((), jnp.int32), params, statistics, self.optimizer.init(params))
-
-    def _keys(self) -> PRNGKeyArray:
-        """Separate streams for initial weights, augmentation and dropout."""
-        return jax.random.split(jax.random.key(self.seed), 3)
+    return train_step
 
 
-def _at(key: PRNGKeyArray, step: Array, places: Array) -> PRNGKeyArray:
-    """A key for each place in the global batch of one step."""
-    return jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(key, step), places)
+def make_predict_step(
+    module: nn.Module,
+    objective: Objective,
+    scale: RankScale,
+    *,
+    gender_head: bool | None = None,
+    pixel_mean: float | Sequence[float] = _PIXEL_MEAN,
+    pixel_std: float | Sequence[float] = _PIXEL_STD,
+    precision: str = "float32",
+) -> Callable[[Variables, ArrayLike], Scores]:
+    """`predict_step(state.variables, inputs) -> Scores`, with dropout off.
+
+    Give it the same options as `make_loss_fn`. Rows are independent, so it needs no axis name.
+    The `features` are what the module sows under that name in "intermediates".
+    """
+    _require_instances(module, objective)
+
+    def predict_step(variables: Variables, inputs: ArrayLike) -> Scores:
+        if not (isinstance(variables, Mapping) and "params" in variables):
+            raise InputError('predict_step takes state.variables, or {"params": params}.')
+        inputs = _scaled(jnp.asarray(inputs), pixel_mean, pixel_std)
+        outputs, sown = _apply(module, variables, inputs, precision)
+        params, rows = variables["params"], len(inputs)
+        outputs, male = _heads(module, objective, scale, gender_head, params, outputs, rows)
+        ages = objective.decode(outputs, scale)
+        _require_shape("objective's ages", ages, (rows,))
+        exceedance = None
+        if isinstance(objective, Distributional):
+            exceedance = objective.exceedance(outputs, scale)
+            # A subclass may give its outputs another meaning, and yet inherit the method.
+            exceedance = exceedance if exceedance.shape[-1] == scale.count - 1 else None
+        features = sown.get("intermediates", {}).get("features")
+        features = features[-1].astype(jnp.float32) if features else None
+        return Scores(ages, male, exceedance, outputs, features)  # type: ignore[arg-type]
+
+    return predict_step
+
+
+def mode_arguments(module: nn.Module, train: bool) -> dict[str, Any]:
+    """The keyword, if any, by which a module is told whether it is training."""
+    spellings = dict.fromkeys(["train", "training", "is_training"], train)
+    spellings |= dict.fromkeys(["deterministic", "use_running_average"], not train)
+    accepted = inspect.signature(module.__call__).parameters
+    return {name: value for name, value in spellings.items() if name in accepted}
+
+
+def _scaled(inputs: Array, mean: Any, std: Any, augmented: Array | None = None) -> Array:
+    """What the module receives. An augmented picture is float, but still in 0..255."""
+    values = inputs if augmented is None else augmented
+    if inputs.dtype != jnp.uint8:
+        return values
+    mean, std = (np.array(x, np.float32, ndmin=inputs.ndim) for x in (mean, std))
+    return (values.astype(jnp.float32) - mean) / std
+
+
+def _apply(
+    module: nn.Module, variables: Variables, inputs: Array, precision: str, rngs: Any = None
+) -> tuple[Any, Variables]:
+    """With `rngs` it trains, and gives the new collections. Without, it gives what is sown."""
+    dtype, train = compute_dtype(precision), rngs is not None
+    params, inputs = jax.tree.map(
+        lambda x: x.astype(dtype) if x.dtype == jnp.float32 else x, (variables["params"], inputs)
+    )
+    mutable = [name for name in variables if name != "params"] if train else ["intermediates"]
+    mode = mode_arguments(module, train)
+    outputs, changed = module.apply(
+        {**variables, "params": params}, inputs, rngs=rngs, mutable=mutable, **mode
+    )
+    return outputs, dict(changed)
+
+
+def _heads(
+    module: nn.Module,
+    objective: Objective,
+    scale: RankScale,
+    gender_head: bool | None,
+    params: PyTree,
+    outputs: Any,
+    rows: int,
+) -> tuple[Array, Array | None]:
+    """The module's outputs, as what the objective takes and the gender logit."""
+    # Never inferred from the width, where K outputs for K − 1 thresholds would pass unnoticed.
+    gendered = bool(getattr(module, "gender_head", False) if gender_head is None else gender_head)
+    width = objective.num_outputs(scale)
+    cure = f" {type(objective).__name__} takes objective.num_outputs(scale) = {width}"
+    cure += ", and gender one more." if gendered else ". For a gender logit, set gender_head=True."
+    _require_shape("module's outputs", outputs, (rows, width + gendered), cure)
+    outputs = outputs.astype(jnp.promote_types(outputs.dtype, jnp.float32))
+    ages, male = (outputs[:, :-1], outputs[:, -1]) if gendered else (outputs, None)
+    if isinstance(objective, Headed):
+        ages = objective.head(params[OBJECTIVE], ages)
+    return ages, male
+
+
+def _streams(seed: ArrayLike) -> PRNGKeyArray:
+    """Separate keys for initial weights, augmentation and dropout."""
+    return jax.random.split(jax.random.key(seed), 3)
+
+
+def _row_keys(key: PRNGKeyArray, rows: int, axis_name: str | None) -> PRNGKeyArray:
+    """A key for each of this device's rows, by its place in the global batch."""
+    first = 0 if axis_name is None else jax.lax.axis_index(axis_name) * rows
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, first + jnp.arange(rows))
+
+
+def _dropout_by_row(
+    rows: int, axis_name: str | None, call: Callable, args: tuple, kwargs: dict, context: Any
+) -> Any:
+    """A Flax interceptor that runs `nn.Dropout` on each row with that row's own key."""
+    layer = context.module
+    if type(layer).__call__ is not nn.Dropout.__call__ or context.method_name != "__call__":
+        return call(*args, **kwargs)
+
+    def dropout(inputs: Array, deterministic: bool | None = None, rng: Any = None) -> Array:
+        shape = jnp.shape(inputs)
+        idle = layer.rate == 0 or layer.deterministic or deterministic
+        # A mask that rows share comes from the step's key, which is the same on every device.
+        shared = not shape or shape[0] % rows or {0, -len(shape)} & set(layer.broadcast_dims)
+        if idle or shared:
+            return call(inputs, deterministic, rng)
+        key = layer.make_rng(layer.rng_collection) if rng is None else rng
+        each = jax.vmap(lambda row, key: call(row, deterministic, key))
+        by_row = inputs.reshape(rows, -1, *shape[1:])  # a row's tokens may lie along the batch
+        return each(by_row, _row_keys(key, rows, axis_name)).reshape(shape)
+
+    return dropout(*args, **kwargs)
+
+
+def _require_instances(module: object, objective: object) -> None:
+    for part in (module, objective):
+        if isinstance(part, type):
+            raise InputError(f"{part.__name__} is a class. Give an instance: {part.__name__}(...).")
+
+
+def _require_shape(what: str, value: object, expected: tuple[Any, ...], cure: str = "") -> None:
+    if (found := getattr(value, "shape", type(value).__name__)) != expected:
+        raise InputError(
+            f"For a batch of {expected[0]}, the {what} should have shape {expected}, "
+            f"not {found}.{cure}"
+        )

@@ -8,11 +8,11 @@ import jaxtyping
 import numpy as np
 import pytest
 from flax import linen as nn
+from odr_jax.methods.network.model import NetworkModel
 
 import odr_jax
-from odr_jax.registry import OBJECTIVES
 from odr_jax.methods.network import onnx_operations
-from odr_jax.methods.network.model import NetworkModel
+from odr_jax.registry import OBJECTIVES
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ import numpy as np
 import optax
 import pytest
 from jax.flatten_util import ravel_pytree
+from odr_jax.training.batches import Batches, Examples
+from odr_jax.training.branches import SideBySide
+from odr_jax.training.estimator import Estimator
 
 from odr_jax.models import GLCNN
 from odr_jax.ordinal import ODL, RankScale, odl
 from odr_jax.training.augmentation import Augmentation
-from odr_jax.training.batches import Batches, Examples
-from odr_jax.training.branches import SideBySide
 from odr_jax.training.devices import Devices, describe
-from odr_jax.training.estimator import Estimator
 from odr_jax.training.inference import Inference
 from odr_jax.training.optimizers import optimizer
 from odr_jax.training.step import Trainer

@@ -20,13 +20,19 @@ from jax.extend.core import jaxpr_as_fun
 from jaxtyping import Array, UInt8
 
 from odr_jax.errors import InputError
+from odr_jax.inputs import Preprocessor
+from odr_jax.methods.model import Model
 from odr_jax.methods.network import onnx_operations
-from odr_jax.methods.network.model import NetworkModel
+from odr_jax.methods.network.spec import NetworkSpec
 from odr_jax.storage import replacing
 
 INPUT = "pixels"
 _OPSET = 21  # ONNX Runtime has read it since 1.20
 _TOLERANCE = 1e-3  # of the largest output
+_PICTURE = dict.fromkeys(["height", "width", "channels", "crops", "framing"]) | {
+    "alignment": "none"
+}
+"""The metadata that describes the pictures, and its value for a modality that lacks it."""
 
 
 def require_replaceable(out: Path) -> None:
@@ -35,25 +41,24 @@ def require_replaceable(out: Path) -> None:
         raise InputError(f"{out} exists, and is not an ONNX file. Name another file.")
 
 
-def write(model: NetworkModel, out: Path, simulated: bool = False) -> list[str]:
+def write(model: Model, out: Path, simulated: bool = False) -> list[str]:
     """Writes the file once ONNX Runtime has answered as JAX does. Returns the outputs' names."""
-    estimator = dataclasses.replace(model.estimator, precision="float32")
-    if hasattr(estimator.module, "fast"):
-        estimator = dataclasses.replace(estimator, module=estimator.module.clone(fast=False))
+    spec = model.spec
+    assert isinstance(spec, NetworkSpec)
+    predict_step, shape = spec.plain().predict_step, spec.input_shape
     variables = jax.tree.map(jnp.asarray, jax.device_get(model.variables))
 
     def answers(pixels: UInt8[Array, "n h w c"]) -> OrderedDict[str, Array]:
-        age, male, outputs, _ = estimator.answer(variables, pixels)
+        age, male, _, outputs, _ = predict_step(variables, pixels)
         gender = {} if male is None else {"male_probability": jax.nn.sigmoid(male)}
         return OrderedDict(age=age.astype(jnp.float32), **gender, outputs=outputs)
 
-    shape = model.blueprint.image.shape
     probe = np.random.default_rng(0).integers(0, 256, (3, *shape), np.uint8)
     expected = jax.jit(answers)(probe)
     names = list(expected)
     try:
         graph = _convert(answers, shape, names)
-        onnx.helper.set_model_props(graph, _metadata(model, simulated))
+        onnx.helper.set_model_props(graph, _metadata(spec, model.preprocessor, simulated))
         content = graph.SerializeToString()
         session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
         found = dict(zip(names, session.run(names, {INPUT: probe}), strict=True))
@@ -95,15 +100,16 @@ def _convert(function: Callable, shape: tuple[int, ...], names: list[str]) -> on
     )
 
 
-def _metadata(model: NetworkModel, simulated: bool) -> dict[str, str]:
+def _metadata(spec: NetworkSpec, preprocessor: Preprocessor, simulated: bool) -> dict[str, str]:
     """What a caller needs to prepare pictures and to read `outputs`, as JSON values."""
-    blueprint = model.blueprint
-    image = {name: _named(value) for name, value in vars(blueprint.image).items()}
-    facts = image | {
+    (picture,) = (pipeline.modality for pipeline in preprocessor.pipelines.values())
+    fields = {name: _named(getattr(picture, name, absent)) for name, absent in _PICTURE.items()}
+    facts = fields | {
+        "modality": picture.name,
         "layout": "NHWC",
-        "colours": "grey" if blueprint.image.channels == 1 else "RGB",
-        "objective": blueprint.objective["custom"] or blueprint.objective["name"],
-        "scale": dataclasses.asdict(blueprint.scale),
+        "colours": "grey" if fields["channels"] == 1 else "RGB",
+        "objective": spec.objective["custom"] or spec.objective["name"],
+        "scale": dataclasses.asdict(spec.scale),
         "simulated": simulated,
     }
     return {name: json.dumps(value) for name, value in facts.items()}
