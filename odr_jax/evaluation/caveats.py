@@ -40,8 +40,9 @@ def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
         )
     if marked := metrics.get("marked_test_trained_on"):
         yield (
-            f"Cross-validation ignores the data's own split, so the saved model has seen {marked:,} "
-            "rows that are marked as test. To hold them out, set --config.protocol.own_split=true."
+            "Cross-validation ignores the data's own split, so the saved model has seen "
+            f"{marked:,} rows that are marked as test. To hold them out, set "
+            "--config.protocol.own_split=true."
         )
     if nystroem := metrics.get("nystroem"):
         yield (

@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Float
 
 from odr_jax.data import Dataset, Sample, splits
-from odr_jax.data.dataset import subject_key
 from odr_jax.data.labels import is_missing
 from odr_jax.errors import InputError
 from odr_jax.evaluation.metrics import by_sample
@@ -83,52 +82,47 @@ def _compare(modality: str, sides: Sequence[Side]) -> Comparison:
         comparison.notes.append(f"Left out, because only one side has them: {len(unpaired):,} ids.")
     sides = [_rows_of(side, np.array([id in shared for id in side[0].ids])) for side in sides]
 
-    truth, subjects, cuts = _truth([tested for tested, _ in sides])
-    if cuts is None:
+    both = sides[0][0] + sides[1][0]  # which also gives each subject one spelling
+    truth, named = _truth(both), _by_id(both.ids, [row or None for row in declared_cuts(both)])
+    if differ := any(len(own) > 1 for own in named.values()):
         comparison.notes.append("F1 is left out: the intervals differ. Set data.age_intervals.")
-    scores = [_mean_scores(side, truth, cuts or [()] * len(truth)) for side in sides]
+    cuts = [() if differ else min(named[id], default=()) for id in truth.ids]
+    scores = [_mean_scores(side, truth, cuts) for side in sides]
     for key in (key for key in _FIGURES if all(key in side for side in scores)):
         pairs = np.array([side[key] for side in scores])
-        if (both := ~np.isnan(pairs).any(axis=0)).any():
-            comparison.add(key, pairs[0, both], pairs[1, both], subjects[both])
+        if (rows := ~np.isnan(pairs).any(axis=0)).any():
+            comparison.add(key, pairs[0, rows], pairs[1, rows], truth.subjects[rows])
     if not comparison.figures:
         raise InputError("Nothing can be scored for both. One needs the true age or gender.")
     return comparison
 
 
-def _truth(sides: Sequence[Dataset]) -> tuple[Dataset, np.ndarray, list[tuple] | None]:
-    """For each id: the labels that either side gives, its person, and the cuts unless they differ."""
-    known: dict[str, dict[str, set]] = {}
-    for side in sides:
-        rows = zip(
-            side.ids, side.ages, side.genders, side.subjects, declared_cuts(side), strict=True
-        )
-        for id, age, gender, subject, cuts in rows:
-            labels = known.setdefault(id, collections.defaultdict(set))
-            given = {"gender": gender, "subject": subject_key(subject), "cuts": cuts}
-            labels["age"] |= set() if np.isnan(age) else {float(age)}
-            for name in filter(given.get, given):
-                labels[name].add(given[name])
-
-    def only(id: str, name: str, blank: Any) -> Any:
-        values = sorted(known[id][name]) or [blank]
-        if len(values) > 1:
-            raise InputError(
-                f'id "{id}" has the true {name} {values[0]} in one row and {values[1]} in '
-                "another. Compare answers to the same samples."
-            )
-        return values[0]
-
-    truth = Dataset.from_samples(
-        Sample(id, {}, "", (only(id, "age", np.nan),) * 2, only(id, "gender", "")) for id in known
+def _truth(both: Dataset) -> Dataset:
+    """A row for each id, with the labels that either side gives it."""
+    ages = _by_id(both.ids, [None if np.isnan(age) else age for age in both.ages.tolist()])
+    genders = _by_id(both.ids, [gender or None for gender in both.genders])
+    for name, labels in {"age": ages, "gender": genders}.items():
+        for id, values in labels.items():
+            if len(values) > 1:
+                raise InputError(
+                    f'id "{id}" has the true {name} {values[0]} in one row and {values[1]} in '
+                    "another. Compare answers to the same samples."
+                )
+    # Two samples are one person's if either side says so.
+    linked = splits.linked(list(both.ids), [[s and f"named {s}"] for s in both.subjects])
+    people = dict(zip(both.ids, map(str, linked), strict=True))
+    return Dataset.from_samples(
+        Sample(id, {}, person, (min(ages[id], default=np.nan),) * 2, min(genders[id], default=""))
+        for id, person in people.items()
     )
-    # Samples are one person's if either side says so.
-    names = [sorted(labels["subject"]) for labels in known.values()]
-    subjects = splits.linked(
-        [own[0] if own else f"\0{id}" for id, own in zip(known, names, strict=True)], names
-    )
-    same_cuts = all(len(labels["cuts"]) < 2 for labels in known.values())
-    return truth, subjects, [only(id, "cuts", ()) for id in known] if same_cuts else None
+
+
+def _by_id(ids: np.ndarray, values: Sequence[Any]) -> dict[str, list]:
+    """The distinct values that each id has, apart from None."""
+    found = collections.defaultdict(set)
+    for id, value in zip(ids, values, strict=True):
+        found[id].add(value)
+    return {id: sorted(own - {None}) for id, own in found.items()}
 
 
 def _mean_scores(

@@ -9,8 +9,8 @@ from ml_collections import ConfigDict
 from odr_jax.configuration import loading
 from odr_jax.configuration.checking import changed
 from odr_jax.configuration.names import SEEDS, SWEPT
-from odr_jax.configuration.readiness import require_runnable
-from odr_jax.experiments.grid import run_grid
+from odr_jax.experiments.runner import require_runnable
+from odr_jax.experiments.sweep import run_sweep
 
 
 def train(
@@ -30,7 +30,7 @@ def train(
     parts = {"network.custom": module, "objective.custom": objective}
     settings = changed(config, {name: part for name, part in parts.items() if part is not None})
     if settings[SWEPT] or settings[SEEDS]:
-        return run_grid(settings, Path(workdir).expanduser())
+        return run_sweep(settings, Path(workdir).expanduser())
     require_runnable(settings)
     from odr_jax.experiments import training  # brings JAX, so only after the checks
 

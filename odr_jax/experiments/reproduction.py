@@ -4,21 +4,19 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from odr_jax.configuration import loading
 from odr_jax.configuration.names import SEEDS, SWEPT
-from odr_jax.configuration.readiness import require_runnable
-from odr_jax.data import layouts, selection
-from odr_jax.data.labels import Labels
-from odr_jax.data.samples import Dataset
+from odr_jax.data import Dataset, layouts, selection
+from odr_jax.data.layouts import recognise
 from odr_jax.errors import InputError, raise_if_any, suggest
-from odr_jax.experiments.sweep import Sweep, once
+from odr_jax.experiments.runner import Runner, require_runnable
 from odr_jax.experiments.tables import fusion, gait
-from odr_jax.experiments.tables.gait_published import MORPH, OULP_AGE, Corpus
-from odr_jax.experiments.tables.gait_runs import GaitRuns
-from odr_jax.experiments.tables.recognition import recognise
-from odr_jax.experiments.tables.table import Table
+from odr_jax.experiments.tables.published import MORPH, OULP_AGE, Corpus
+from odr_jax.experiments.tables.recipes import departures
+from odr_jax.experiments.tables.table import MEASURED, Table
 
 _OTHER_DATASETS, _FACES = "gait-2", "gait-6"
 _FUSION_CONFIGS = {
@@ -51,9 +49,7 @@ class Request:
 def reproduce(request: Request) -> Table:
     """Trains the table's rows in the workdir, and writes it there as Markdown, CSV and LaTeX."""
     _check(request)
-    table = _gait(request) if request.table in gait.TABLES else _fusion(request)
-    once(table.write, request.workdir / request.table)
-    return table
+    return _gait(request) if request.table in gait.TABLES else _fusion(request)
 
 
 def _check(request: Request) -> None:
@@ -75,12 +71,12 @@ def _fusion(request: Request) -> Table:
             f"{request.data} holds neither Kaldi's wav.scp nor FG-NET's images folder. "
             "Give a folder that does, or a manifest file, or name the layout with --config."
         )
-    sweep = _sweep(request, loading.config(config))
-    dataset = layouts.read(request.data, sweep.base.data.layout, Labels(ignored=True))
-    modalities = selection.modalities_in(dataset, sweep.base.data.modalities)
-    table = fusion.TABLES[request.table](fusion.FusionTables(sweep, modalities))
-    notes = [_measured(sweep, _PROTOCOLS[sweep.base.protocol.name]), *table.notes, *sweep.caveats]
-    return dataclasses.replace(table, notes=notes)
+    runner = _runner(request, loading.config(config))
+    data = runner.base.data
+    dataset, _ = layouts.read(request.data, data.layout, labelled=False)
+    modalities = selection.modalities_in(dataset, data.modalities)
+    table = fusion.TABLES[request.table](fusion.FusionTables(runner, modalities))
+    return runner.write(table, _measured(runner))
 
 
 def _gait(request: Request) -> Table:
@@ -89,8 +85,8 @@ def _gait(request: Request) -> Table:
     base.data.layout = recognise(request.data) or base.data.layout
     if base.data.layout == "utkface" and not request.config:
         base.data.alignment = "none"  # it ships aligned
-    sweep = _sweep(request, base)
-    data = sweep.base.data
+    runner = _runner(request, base)
+    data = runner.base.data
     dataset = _labelled(request.data, data.layout, data.gender_codes, data.views)
     tests = {path: recognise(path) or data.layout for path in request.test_data}
     for path, layout in tests.items():  # now, and not after days of training
@@ -98,44 +94,45 @@ def _gait(request: Request) -> Table:
         if set(selection.modalities_in(test)).isdisjoint(selection.modalities_in(dataset)):
             raise InputError(f"{path} holds another kind of input than {request.data}.")
 
-    runs = GaitRuns(sweep, recipe, request.overrides, request.rows)
-    table = gait.TABLES[request.table](gait.GaitTables(runs, dataset, tests))
-    protocol = sweep.base.protocol
-    how = f"in {protocol.folds} folds" if corpus == MORPH else _PROTOCOLS[protocol.name]
-    unlike = [*_other_data(dataset, data.layout, corpus), *runs.departures()]
-    return dataclasses.replace(
-        table,
-        title=f"{table.title}, outside the paper's setting" if unlike else table.title,
-        notes=[_measured(sweep, how), *unlike, *table.notes, *sweep.caveats],
-    )
+    tables = gait.GaitTables(runner, recipe, request.overrides, request.rows, dataset, tests)
+    table = gait.TABLES[request.table](tables)
+    if unlike := [*_other_data(dataset, data.layout, corpus), *departures(tables.ran)]:
+        title = f"{table.title}, outside the paper's setting"
+        table = dataclasses.replace(table, title=title, notes=[*unlike, *table.notes])
+    by_row = f"in {runner.base.protocol.folds} folds" if request.table == _FACES else ""
+    return runner.write(table, _measured(runner, by_row))
 
 
-def _sweep(request: Request, base: ConfigDict) -> Sweep:
+def _runner(request: Request, base: ConfigDict) -> Runner:
     config = loading.overridden(base, {**request.overrides, "data.path": str(request.data)})
     if config[SWEPT]:
         raise InputError("A paper's table has its own rows. Run a sweep with odr train.")
     require_runnable(config)
-    return Sweep(config, request.workdir / "runs", request.seeds or config[SEEDS] or ())
+    seeds = request.seeds or config[SEEDS] or ()
+    return Runner(config, request.workdir / request.table, seeds, redraws_split=True)
 
 
 def _labelled(
     path: Path, layout: str, gender_codes: str | None, views: Sequence[int] | None = None
 ) -> Dataset:
-    dataset = layouts.read(path, layout, Labels(gender_codes), views)
-    raise_if_any(dataset.problems)
-    if all(sample.age is None for sample in dataset.samples):
+    dataset, problems = layouts.read(path, layout, gender_codes, views)
+    raise_if_any(problems)
+    if np.isnan(dataset.age_bounds).all():
         raise InputError(f"{path} holds no sample with an age. Check its path and layout.")
     return dataset
 
 
-def _measured(sweep: Sweep, how: str) -> str:
-    return f"Measured on {sweep.base.data.path}, {how}. {sweep.describe_seeds()}"
+def _measured(runner: Runner, how: str = "") -> str:
+    """Names the protocol that ran, which the data may have decided."""
+    if any(run.metrics.get("own_split_used") for run in runner.results):
+        how = "on the test part that it marks"
+    return f"{MEASURED} {runner.base.data.path}, {how or _PROTOCOLS[runner.base.protocol.name]}."
 
 
 def _other_data(dataset: Dataset, layout: str, corpus: Corpus) -> Iterator[str]:
-    if dataset.simulated or (layout, len(dataset.samples)) != (corpus.layout, corpus.samples):
+    if dataset.simulated or (layout, len(dataset)) != (corpus.layout, corpus.samples):
         kind = "simulated" if dataset.simulated else "other"
         yield (
             f"The paper used {corpus.name}, which has {corpus.samples:,} samples. This is {kind} "
-            f"data, with {len(dataset.samples):,}, so the figures are not comparable."
+            f"data, with {len(dataset):,}, so the figures are not comparable."
         )

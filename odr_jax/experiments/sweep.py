@@ -1,59 +1,173 @@
-"""Variants of one config, each trained with several seeds in a folder of its own."""
+"""Every combination of the values that a config lists, ranked on validation."""
 
+import collections
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+import functools
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from odr_jax import console
 from odr_jax.configuration.checking import changed
-from odr_jax.configuration.names import SEEDS, SWEPT
-from odr_jax.evaluation.caveats import caveats
+from odr_jax.configuration.names import SEEDS, SWEPT, spelt
+from odr_jax.configuration.usage import used_settings
+from odr_jax.data import Dataset, layouts
+from odr_jax.errors import DivergedError, InputError, raise_if_any
+from odr_jax.experiments.results import Results
+from odr_jax.experiments.run_folder import RECORD
+from odr_jax.experiments.runner import Runner, require_runnable
+from odr_jax.experiments.tables.table import NO_FIGURE, RANKED, Table, cell, percent
+from odr_jax.storage import combined_digest
 
-if TYPE_CHECKING:
-    from odr_jax.experiments.results import Results
-
-Value = TypeVar("Value")
+_LONGEST_NAME = 100
+_CHOOSES_SAMPLES = ("protocol.", "data.path", "data.views", "data.required", "data.simulated")
 
 
-@dataclasses.dataclass
-class Sweep:
-    base: ConfigDict
+@dataclasses.dataclass(frozen=True)
+class Variant:
+    """One combination of values, and its run for each seed. If one diverged, it has none."""
+
+    name: str
+    values: dict[str, Any]
+    runs: list[Results]
+
+    @property
+    def validation_mae(self) -> float:
+        """The mean over the seeds; infinite if there is none."""
+        errors = [_validation_mae(run.metrics) for run in self.runs]
+        return float(np.mean(np.array(errors))) if errors and None not in errors else math.inf
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Ranking:
+    """A sweep's variants, the best on validation first."""
+
     folder: Path
-    seeds: Sequence[int]
-    """With none, the config's own is used."""
-    redraws_split: bool = True
-    """Whether each seed also draws the split."""
-    caveats: dict[str, None] = dataclasses.field(default_factory=dict)
-    """What the runs' reports warn of, in order and without repeats."""
+    variants: list[Variant]
+    table: Table
 
-    def run(self, name: str, changes: Mapping[str, Any]) -> list["Results"]:
-        """The results of one variant for each seed. A finished run is not repeated."""
-        from odr_jax.experiments.training import train  # brings JAX, so only after the checks
+    @property
+    def best(self) -> Variant:
+        return self.variants[0]
 
-        results = []
-        for seed in self.seeds or [self.base.seed]:
-            console.say(f"{name}, seed {seed}")
-            own = {"seed": seed, SWEPT: None, SEEDS: None}
-            if self.seeds and self.redraws_split:
-                own["protocol.seed"] = seed
-            config = changed(self.base, {**changes, **own})
-            results.append(train(config, self.folder / f"{name}-seed{seed}"))
-            self.note(results[-1])
-        return results
-
-    def note(self, results: "Results") -> None:
-        self.caveats |= dict.fromkeys(caveats(results.metrics))
-
-    def describe_seeds(self) -> str:
-        count = len(self.seeds)
-        return f"Mean ± standard deviation over {count} seeds." if count > 1 else "One seed."
+    def __repr__(self) -> str:
+        return f"{self.table.markdown()}\nWritten to {self.folder / 'sweep'}.md, .csv and .tex"
 
 
-def once(function: Callable[..., Value], *arguments: Any) -> Value:
-    """On several machines only the first makes this call, and all get its result."""
-    from odr_jax.training import processes  # brings JAX
+def run_sweep(config: ConfigDict, folder: Path) -> Ranking:
+    """Trains under `folder`, and writes the table there as Markdown, CSV and LaTeX."""
+    grid = dict(changed(config, {SWEPT: config[SWEPT]})[SWEPT] or ())
+    points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    configs = [changed(config, {**point, SWEPT: None}) for point in points]
+    _check(configs, folder)
+    if grid:
+        _require_effect(points, configs)
+    runner = Runner(config, folder / "sweep", config[SEEDS] or (), redraws_split=False)
+    variants = sorted((_run(runner, point) for point in points), key=lambda v: v.validation_mae)
+    if not any(variant.runs for variant in variants):
+        raise DivergedError("Every variant diverged. Lower optimizer.learning_rate.")
+    header = ["rank", *grid, "validation MAE", "test MAE", "test CS(5) %", "runs"]
+    rows = [_row(rank, variant) for rank, variant in enumerate(variants, 1)]
+    table = Table("Sweep", header, rows, list(_notes(variants)))
+    return Ranking(folder, variants, runner.write(table, RANKED))
 
-    return processes.lead(function, *arguments)
+
+def _check(configs: Sequence[ConfigDict], folder: Path) -> None:
+    if folder.is_file() or (folder / RECORD).exists():
+        raise InputError(f"{folder} is a file, or holds a single run. Use another workdir.")
+    for variant in configs:
+        require_runnable(variant)
+        # The ridge holds each person out in turn, so it needs no such part.
+        validated = variant.protocol.validation_fraction or variant.method == "ridge"
+        if len(configs) > 1 and not validated:
+            raise InputError(
+                "A sweep is ranked on validation subjects, and this config holds none out. "
+                "Set --config.protocol.validation_fraction=0.1."
+            )
+
+
+def _require_effect(points: Sequence[Mapping[str, Any]], configs: Sequence[ConfigDict]) -> None:
+    """Rows named after a field that changes nothing would pass for a comparison."""
+
+    @functools.cache
+    def dataset(path: str | None, *options: Any) -> Dataset | None:
+        return None if path is None else layouts.read(path, *options)[0]
+
+    used = [
+        used_settings(c, dataset(c.data.path, c.data.layout, c.data.gender_codes, c.data.views))
+        for c in configs
+    ]
+    raise_if_any(
+        [
+            f"{field} has no effect on these runs: their method, protocol or data, or a module or "
+            "objective of your own, leaves it unused. Take it out of the sweep."
+            for field in points[0]
+            if not _has_effect(field, points, used)
+        ]
+    )
+
+
+def _has_effect(
+    field: str, points: Sequence[Mapping[str, Any]], used: Sequence[Mapping[str, Any]]
+) -> bool:
+    """Whether two variants that differ in this field alone run with other settings.
+
+    That it is among those used is not enough: an instance has its own value under the same name.
+    """
+    if len({spelt(point[field]) for point in points}) == 1:
+        return any(field in settings for settings in used)
+    alike = collections.defaultdict(set)
+    for point, settings in zip(points, used, strict=True):
+        others = tuple(spelt(value) for name, value in point.items() if name != field)
+        alike[others].add(json.dumps(settings))
+    return any(len(distinct) > 1 for distinct in alike.values())
+
+
+def _run(runner: Runner, values: dict[str, Any]) -> Variant:
+    name = _folder_name(values)
+    try:
+        return Variant(name, values, runner.run(name, values))
+    except DivergedError as error:
+        console.say(str(error))
+        return Variant(name, values, [])
+
+
+def _folder_name(values: Mapping[str, Any]) -> str:
+    """The same for the same values, so that a wider sweep finds the runs of a narrower one."""
+    name = ",".join(f"{field}={spelt(values[field])}" for field in sorted(values)) or "base"
+    safe = re.sub(r"[^\w.,=+-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+    return name if safe == name else f"{safe}-{combined_digest([name])[:8]}"
+
+
+def _validation_mae(metrics: Mapping[str, Any]) -> float | None:
+    errors = [fit.get("validation_mae") for fit in metrics.get("folds") or [metrics]]
+    return None if None in errors else float(np.mean(errors))
+
+
+def _row(rank: int, variant: Variant) -> list[str]:
+    metrics = [run.metrics for run in variant.runs]
+    return [
+        str(rank) if variant.validation_mae < math.inf else NO_FIGURE,
+        *map(spelt, variant.values.values()),
+        cell([_validation_mae(m) for m in metrics], 2) if metrics else "diverged",
+        cell([m["mae"] for m in metrics], 2),
+        percent([m["cs5"] for m in metrics]),
+        f"runs/{variant.name}-seed*",
+    ]
+
+
+def _notes(variants: Sequence[Variant]) -> Iterator[str]:
+    if any(name.startswith(_CHOOSES_SAMPLES) for name in variants[0].values):
+        yield "The rows may differ in their samples, so their errors need not be comparable."
+    if len(variants) > 1 and any("folds" in run.metrics for v in variants for run in v.runs):
+        yield (
+            "One fold's validation subjects are tested in another, so the first row's test "
+            "figures can be a little too good."
+        )

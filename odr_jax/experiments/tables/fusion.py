@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from odr_jax.configuration.fields import FIELDS
-from odr_jax.data.samples import FACE, SPEECH
-from odr_jax.data.tables import column_name
+from odr_jax.constants import FACE, SPEECH
 from odr_jax.errors import InputError
-from odr_jax.experiments.sweep import Sweep
-from odr_jax.experiments.tables import fusion_published as published
+from odr_jax.experiments.runner import Runner
+from odr_jax.experiments.tables import published
 from odr_jax.experiments.tables.table import NO_FIGURE, Table, cell
+from odr_jax.spreadsheets import column_name
 
 _F1_COLUMNS = ("samples", "F1", "published", "F1 within one", "published within one")
 
@@ -21,6 +21,11 @@ class Setting(NamedTuple):
     method: str
     modalities: tuple[str, ...]
     rankings: tuple[str, ...] | None = None
+    changes: Mapping[str, Any] = {}
+    """The fields in which one table's row differs from the plain one."""
+
+    def varied(self, suffix: str, changes: Mapping[str, Any]) -> "Setting":
+        return self._replace(name=self.name + suffix, changes=changes)
 
     @property
     def label(self) -> tuple[str, str]:
@@ -32,8 +37,8 @@ class Setting(NamedTuple):
 class FusionTables:
     """Runs are named after their settings, so the tables share them."""
 
-    def __init__(self, sweep: Sweep, modalities: Sequence[str]) -> None:
-        self._sweep = sweep
+    def __init__(self, runner: Runner, modalities: Sequence[str]) -> None:
+        self._runner = runner
         self._modalities = tuple(name for name in (SPEECH, FACE) if name in modalities)
         if not self._modalities:
             raise InputError("The fusion tables need faces or voices.")
@@ -57,15 +62,14 @@ class FusionTables:
         return Table("Age interval (Table 2)", header, rows, [_source(self._papers_data)])
 
     def noise(self) -> Table:
-        data = self._sweep.base.data
+        data = self._runner.base.data
         if data.noise is None or SPEECH not in self._modalities:
             raise InputError("fusion-3 needs speech, and a recording in --config.data.noise=FILE.")
-        rows = []
+        rows, noise = [], {"data.noise": data.noise, "data.noise_snr": data.noise_snr}
         for setting in self._settings():
             heard = SPEECH in setting.modalities and setting.method != "random"
-            changes = {"data.noise": data.noise, "data.noise_snr": data.noise_snr}
-            suffix = f"-snr{data.noise_snr:g}"
-            metrics = self._run(setting, suffix, changes) if heard else self._run(setting)
+            noisy = setting.varied(f"-snr{data.noise_snr:g}", noise)
+            metrics = self._run(noisy if heard else setting)
             rows.append([*setting.label, *_f1_cells(metrics, published.NOISY_TCDSA[setting.name])])
         notes = [
             f"{data.noise} is mixed into the speech at {data.noise_snr:g} dB.",
@@ -76,13 +80,14 @@ class FusionTables:
         )
 
     def quality(self) -> Table:
-        column = column_name((self._sweep.base.report.group_by or ["quality"])[0])
-        runs = {s: self._run(s, changes={"report.group_by": (column,)}) for s in self._settings()}
-        values = {v: None for m in next(iter(runs.values())) for v in m["by_column"][column]}
+        column = column_name((self._runner.base.report.group_by or ["quality"])[0])
+        settings = [s.varied("", {"report.group_by": (column,)}) for s in self._settings()]
+        runs = list(map(self._run, settings))
+        values = {value: None for m in runs[0] for value in m["by_column"][column]}
         rows = []
         for value in values:
             figures = published.TCDSA_BY_QUALITY.get(value.lower(), {})
-            for setting, metrics in runs.items():
+            for setting, metrics in zip(settings, runs, strict=True):
                 groups = [m["by_column"][column].get(value, {}) for m in metrics]
                 cells = _f1_cells(groups, figures.get(setting.name))
                 rows.append([value or NO_FIGURE, *setting.label, *cells])
@@ -94,7 +99,7 @@ class FusionTables:
         runs = {}
         for setting in (s for s in settings if s.method != "random" and not s.rankings):
             runs[setting.label[0]] = self._run(setting)
-            regression = self._run(setting, "-regression", {"svm.years": "regression"})
+            regression = self._run(setting.varied("-regression", {"svm.years": "regression"}))
             runs[setting.label[0].replace("SVM", "SVR")] = regression
         measured = {n: [m["by_age"] | {"all": m} for m in metrics] for n, metrics in runs.items()}
         found = {decade for groups in measured.values() for group in groups for decade in group}
@@ -122,9 +127,8 @@ class FusionTables:
             if len(both) > 1:
                 yield Setting(f"{method}-both", method, both)
 
-    def _run(
-        self, setting: Setting, suffix: str = "", changes: Mapping[str, Any] | None = None
-    ) -> list[dict[str, Any]]:
+    def _run(self, setting: Setting) -> list[dict[str, Any]]:
+        """The metrics for each seed."""
         fields = {
             "method": setting.method,
             "data.modalities": setting.modalities,
@@ -133,9 +137,9 @@ class FusionTables:
             "data.required": self._modalities,  # so that every row tests the same samples
             "data.noise": None,
             "data.noise_snr": FIELDS["data.noise_snr"].default,
+            **setting.changes,
         }
-        runs = self._sweep.run(setting.name + suffix, fields | dict(changes or {}))
-        return [run.metrics for run in runs]
+        return [run.metrics for run in self._runner.run(setting.name, fields)]
 
 
 TABLES: dict[str, Callable[[FusionTables], Table]] = {

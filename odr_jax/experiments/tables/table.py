@@ -1,16 +1,29 @@
 """A table of text, written as Markdown, CSV and LaTeX."""
 
 import dataclasses
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from odr_jax.errors import InputError
 from odr_jax.spreadsheets import write_csv
 from odr_jax.storage import writing
 
 NO_FIGURE = "–"
+RANKED = "Ranked on validation MAE. Test figures play no part in it."
+MEASURED = "Measured on"
+"""A sweep's first note opens with the one and a paper's table's with the other."""
+
+_FIRST_NOTE = rf"(?:{re.escape(RANKED)}|{MEASURED} .*) (?:One seed|Mean .* over \d+ seeds)\."
+_OWN_FILES = {
+    ".md": rf"## .*\n\n(?:\|.*\n)+\n- {_FIRST_NOTE}",
+    ".csv": rf'(?:.+\n)+\n"?{_FIRST_NOTE}',
+    ".tex": rf"\\begin{{table}}\n\\caption{{.*\. {_FIRST_NOTE}",
+}
+_MOST_READ = 2**22  # characters; a table of a thousand rows has fewer
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -27,6 +40,7 @@ class Table:
     notes: Sequence[str]
 
     def write(self, stem: Path) -> None:
+        require_replaceable(stem)
         with writing(stem.with_suffix(".md")) as file:
             file.write(self.markdown())
         with writing(stem.with_suffix(".tex")) as file:
@@ -57,6 +71,16 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
+def require_replaceable(stem: Path) -> None:
+    """A table may take the place of an earlier one, and of nothing else."""
+    paths = [stem.with_suffix(suffix) for suffix in _OWN_FILES]
+    if foreign := [path.name for path in paths if os.path.lexists(path) and not _is_table(path)]:
+        raise InputError(
+            f"The table would overwrite {' and '.join(foreign)} in {stem.parent}, which odr-jax "
+            "did not write. Move that away, or use another workdir."
+        )
+
+
 def cell(values: Sequence[float | None], digits: int) -> str:
     """A figure, or its mean and standard deviation over several seeds."""
     known = [value for value in values if value is not None]
@@ -68,6 +92,13 @@ def cell(values: Sequence[float | None], digits: int) -> str:
 
 def percent(shares: Sequence[float | None], digits: int = 1) -> str:
     return cell([None if share is None else 100 * share for share in shares], digits)
+
+
+def _is_table(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return bool(re.match(_OWN_FILES[path.suffix], file.read(_MOST_READ)))
 
 
 def _markdown_text(text: str) -> str:
