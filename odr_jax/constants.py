@@ -20,7 +20,7 @@ OLDEST_AGE = 125
 THRESHOLD = 18  # the age at which a report gives error rates
 
 CHECKPOINTS, TENSORBOARD, MODEL = "checkpoints", "tensorboard", "model"  # folders of a run
-RECORD = "run.json"
+CONFIG, RECORD = "config.json", "run.json"
 
 GEI, FACE, SPEECH = "gei", "face", "speech"
 FEMALE, MALE = "female", "male"

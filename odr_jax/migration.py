@@ -47,12 +47,23 @@ def variables(saved: Json, arrays: Json) -> Json:
     return {"params": arrays}
 
 
-def fingerprint(saved: Json) -> Json:
-    """Of run.json. Format 1 computed in float32, which is what "auto" means on a CPU."""
+def fingerprint(saved: Json, config: Json, used: Json, defaults: Json) -> Json:
+    """Of run.json, which held the whole config where it now holds the values that were used.
+
+    The others are by dotted name: the config of the run that is starting, the values that it uses,
+    and the fields' defaults.
+    """
     fields = {name: value for name, value in saved.items() if name != "format_version"}
-    if "network.precision" not in fields["settings"]:
-        fields["settings"] = fields["settings"] | {"network.precision": "auto"}
-    return fields
+    if saved["format_version"] >= 3:
+        return fields
+    settings = defaults | fields["settings"]
+    if "network.precision" not in fields["settings"] and config["network.precision"] == "float32":
+        settings["network.precision"] = "float32"  # format 1 knew no other
+    for name in used.keys() & settings.keys():
+        # A user's own part kept the values that it set, and took the config's for the others.
+        if settings[name] == config[name] and used[name] != defaults[name]:
+            settings[name] = used[name]
+    return fields | {"settings": settings}
 
 
 def _network(old: Json) -> tuple[Json, Json, Json]:

@@ -16,7 +16,6 @@ from odr_jax.cli import (
     train,
 )
 from odr_jax.cli.options import split_overrides
-from odr_jax.cli.process import tune_process
 from odr_jax.errors import OdrError
 
 _COMMANDS = (train, evaluate, predict, benchmark, gei, simulate, reproduce, compare, export)
@@ -29,7 +28,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(others, argparse.Namespace(overrides=overrides))
     if overrides and getattr(options, "config", None) is None:
         parser.error("--config.FIELD=VALUE needs a --config to change")
-    tune_process()
     try:
         options.run(options)
     except BrokenPipeError:

@@ -25,20 +25,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from odr_jax import console
-    from odr_jax.data.arguments import samples_from_inputs
+    from odr_jax.data.arguments import from_inputs
     from odr_jax.experiments.prediction import require_replaceable, write_predictions
-    from odr_jax.experiments.run_folder import RunFolder
     from odr_jax.methods import saving
 
-    folder = RunFolder(options.folder).model_folder()
+    model = saving.load(options.folder, **custom_parts(options))
     if options.out:
         require_replaceable(options.out)
-    card = saving.read_card(folder)
-    if card.simulated:
+    if model.card.simulated:
         console.say("This model was trained on simulated walkers.")
-    if card.learnt_ages:
-        youngest, oldest = card.learnt_ages
+    if model.card.learnt_ages:
+        youngest, oldest = model.card.learnt_ages
         console.say(f"The model knows only ages {youngest:g} to {oldest:g}.")
-    model = saving.load_model(folder, **custom_parts(options), one_use=True)
-    samples = samples_from_inputs(model.modalities, options.inputs)
-    write_predictions(model, samples, options.out, options.over)
+    write_predictions(
+        model, from_inputs(model.modalities, options.inputs), options.out, options.over
+    )

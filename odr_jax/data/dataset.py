@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
@@ -114,6 +114,10 @@ class Dataset:
         """With a column of inputs for each of these, and no other."""
         inputs = {name: self.inputs.get(name, np.full(len(self), None)) for name in modalities}
         return dataclasses.replace(self, inputs=inputs)
+
+    def with_inputs(self, modality: str, change: Callable[[Input], Input]) -> Self:
+        changed = _column(given and change(given) for given in self.inputs[modality])
+        return dataclasses.replace(self, inputs={**self.inputs, modality: changed})
 
     def split(self, test_fraction: float = 0.2, seed: int = 0) -> tuple[Self, Self]:
         """A training and a test part with no person in both, as `odr train` would draw them.

@@ -27,6 +27,8 @@ class Examples:
     """
     located: Bool[np.ndarray, " n"]
     """False for a photo that was used whole, because no face was found in it."""
+    preprocessor: Preprocessor | None = None
+    """The one that made the arrays."""
     _shared: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False)
 
     @classmethod
@@ -34,15 +36,18 @@ class Examples:
         """Through the cache. One `InputError` lists the rows that cannot be read."""
         arrays, located, problems = preprocessor.cached(dataset.inputs)
         dataset.raise_for(problems)
-        return cls(dataset, arrays, located)
+        return cls(dataset, arrays, located, preprocessor)
 
     def take(self, rows: Integer[np.ndarray, " m"]) -> Self:
         """Those rows alone. Nothing is read."""
         arrays = {name: array.take(rows, axis=0) for name, array in self.arrays.items()}
-        return type(self)(self.dataset[rows], arrays, self.located[rows])
+        return type(self)(self.dataset[rows], arrays, self.located[rows], self.preprocessor)
 
     def refitted(self, preprocessor: Preprocessor) -> Self:
         """Under another fit of the preprocessor: these same examples, if no array changes."""
+        own = self.preprocessor.pipelines if self.preprocessor else {}
+        if all(own.get(name) == pipeline for name, pipeline in preprocessor.pipelines.items()):
+            return self
         others = self.of(self.dataset, preprocessor)
         same = all(x.entries == self.arrays[name].entries for name, x in others.arrays.items())
         return self if same else others

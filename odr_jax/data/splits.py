@@ -34,6 +34,11 @@ class Split:
         """The rows that a fit may look at, in the dataset's order."""
         return np.union1d(self.train, self.validation)
 
+    def without_test(self) -> "Split":
+        """The same split of the `fitted` rows alone, numbered among themselves."""
+        train, validation = (np.searchsorted(self.fitted, x) for x in (self.train, self.validation))
+        return Split(train, validation, self.test[:0])
+
     def parts(self) -> dict[str, np.ndarray]:
         return {part: getattr(self, part) for part in _PARTS}
 

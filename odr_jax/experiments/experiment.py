@@ -1,108 +1,180 @@
-"""What a config asks to be studied: its samples, method and splits, and the facts about them."""
+"""A config's samples, method and splits: the one way from them to a model and its test answers."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from odr_jax.data import layouts, selection
-from odr_jax.data.labels import Labels
-from odr_jax.data.samples import Dataset, ages_of
-from odr_jax.data.simulated import simulated_samples
-from odr_jax.evaluation.outcome import Outcome
+from odr_jax import console, registry
+from odr_jax.constants import MODEL, SPEECH, TEST
+from odr_jax.data import Dataset, Examples, layouts, selection
+from odr_jax.data.splits import Protocol, Split
+from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.data.splits import Protocol, Split, count_linked
-from odr_jax.experiments.run_folder import SPLIT, RunFolder
-from odr_jax.experiments.split_file import Entry, count_among, read_seen, write_split
+from odr_jax.experiments import split_file
+from odr_jax.inputs.preprocessor import Prepared, Preprocessor
+from odr_jax.methods import saving
 from odr_jax.methods.interface import Method
-from odr_jax.methods.registry import method_class
-from odr_jax.methods.saving import MODEL, Card, read_card
+from odr_jax.methods.model import Card, Model
+from odr_jax.parallel import chunks, prefetch_map
+from odr_jax.training import multihost
 
 
-class Study:
+class Experiment:
     """Making one reads labels and hashes files, but decodes nothing."""
 
     def __init__(self, config: ConfigDict) -> None:
-        self.config = config
-        self.dataset, self.method = _dataset_and_method(config)
-        self.samples = self.dataset.samples
+        self.config, data = config, config.data
+        self.method: Method = registry.resolve(registry.METHODS[config.method].method)
+        dataset, problems = _read(data)
+        modalities = selection.modalities_in(dataset, data.modalities, problems)
+        self.preprocessor = self.method.preprocessor(config, modalities)
+        self._taken = self.method.takes(config, self.preprocessor.modalities)
+        self._noise = _noise(data, self.preprocessor.modalities)
+
+        complete = np.all([np.ones(len(dataset)), *map(dataset.has, data.required or ())], axis=0)
+        dataset = dataset.keep(complete, otherwise="incomplete")
+        dataset = selection.with_own_subjects(dataset) if data.one_row_per_subject else dataset
+        problems += selection.anonymous(dataset)
+        self.dataset = selection.usable(
+            dataset, self.preprocessor.modalities, self._taken, problems
+        )
         self.group_by = selection.grouping_columns(self.dataset, config.report.group_by)
-        self.folds, self.final = Protocol(**config.protocol).splits(self.samples)
-        if copies := len(self.samples) - sum(self.final.sizes().values()):
-            self.dataset.left_out["copy of a held-out file"] = copies
-        self._tested = self.folds or [self.final]
+        self.folds, self.final = Protocol(**config.protocol).splits(self.dataset)
+
         self._trained_on_simulated = self.dataset.simulated
-        self._inherited: list[Entry] = []
+        self.inherited: list[split_file.Entry] = []
         if config.train.init_from is not None:
-            parent = RunFolder(config.train.init_from).model_folder().resolve()
-            self._trained_on_simulated |= read_card(parent).simulated
-            self._inherited = read_seen((parent.parent if parent.name == MODEL else parent) / SPLIT)
+            parent = saving.model_folder(config.train.init_from).resolve()
+            self._trained_on_simulated |= saving.read_description(parent)["card"]["simulated"]
+            self.inherited = split_file.read_seen(parent.parent if parent.name == MODEL else parent)
 
     def __str__(self) -> str:
         counts = [f"{size:,} {part}" for part, size in self.final.sizes().items()]
         if self.folds:
-            counts = [f"{len(self.samples):,} in {len(self.folds):,} folds"]
-        counts += [f"{count:,} left out ({why})" for why, count in self.dataset.left_out.items()]
-        return (
-            f"{'Simulated samples' if self.dataset.simulated else 'Samples'}: {', '.join(counts)}"
+            counts = [f"{len(self.dataset):,} in {len(self.folds):,} folds"]
+        counts += [f"{count:,} left out ({why})" for why, count in self._left_out().items()]
+        kind = "Simulated samples" if self.dataset.simulated else "Samples"
+        return f"{kind}: {', '.join(counts)}"
+
+    def check(self) -> None:
+        """Finds a fit that could not start, before any does."""
+        self.method.check(self.config, self.preprocessor, self.dataset, self.final)
+        for split in self.folds:
+            try:
+                self.method.check(self.config, self.preprocessor, self.dataset, split)
+            except InputError as error:
+                subject = self.dataset.subjects[split.test[0]]
+                raise InputError(f'In the fold that tests subject "{subject}": {error}') from error
+
+    def other_inputs(self) -> dict[str, Any]:
+        """By name, what decides the result besides the config and the samples."""
+        pipelines = self.preprocessor.pipelines.items()
+        weights = {f"{name} weights": p.weights_digest for name, p in pipelines if p.weights_digest}
+        own = self.method.fingerprint(self.config, self.preprocessor, self.dataset, self.final)
+        return ({"noise file": self._noise.digest} if self._noise else {}) | weights | own
+
+    @functools.cached_property
+    def examples(self) -> Examples:
+        """Every sample, as the saved model's preprocessor gives it."""
+        dataset, preprocessor = self.dataset, self._fit_preprocessor(self.final)
+        if self._noise:
+            dataset = dataset.with_inputs(SPEECH, self._noise.added_to)
+        return Examples.of(dataset, preprocessor)
+
+    def fit(self, split: Split, folder: Path) -> tuple[Model, dict[str, Any]]:
+        """The model, and the details of its fit. Progress may be kept in `folder`."""
+        preprocessor = self._fit_preprocessor(split)
+        examples, card = self.examples.refitted(preprocessor), self._card(split)
+        if not self.folds:  # folds share one Gram matrix, so only there do test rows come along
+            examples, split = examples.take(split.fitted), split.without_test()
+        preprocessor = preprocessor.only(self._taken)
+        spec, variables, details, calibration = self.method.fit(
+            self.config, preprocessor, examples, split, folder
+        )
+        return Model(self.config.method, spec, preprocessor, variables, calibration, card), details
+
+    def test(self, model: Model, split: Split) -> Predictions:
+        """What `model.answer` gives for the test rows, from their arrays in the cache."""
+        examples = self.examples.refitted(model.preprocessor)
+
+        def read(rows: np.ndarray) -> tuple[Dataset, Prepared]:
+            arrays = {name: examples.arrays[name][rows] for name in model.preprocessor.pipelines}
+            return self.dataset[rows], Prepared(arrays, examples.located[rows], {})
+
+        parts = chunks(multihost.share(split.test), model.spec.chunk_size)
+        shown = console.progress(prefetch_map(read, parts), total=len(parts), desc="Predicting")
+        return Predictions.concatenate(
+            multihost.joined([model.predict_prepared(*x) for x in shown])
         )
 
-    def write_split(self, path: Path) -> None:
-        write_split(path, self.samples, self.final, self._inherited)
-
-    def card(self) -> Card:
-        data, ages = self.config.data, self._fitted_ages(self.final)
-        median, span = float(np.median(ages)), (float(ages.min()), float(ages.max()))
-        facts = data.layout, median, self._trained_on_simulated, data.age_intervals
-        return Card(self.config.method, *facts, learnt_ages=span)
-
-    def outcome(self, answers: Predictions) -> Outcome:
-        """The tested samples in the dataset's order, from answers in the order of the splits."""
-        rows = np.concatenate([split.test for split in self._tested])
-        medians = [np.median(self._fitted_ages(split)) for split in self._tested]
-        baseline, order = np.repeat(medians, [len(s.test) for s in self._tested]), np.argsort(rows)
-        answers = answers.with_cuts(self.config.data.age_intervals)
-        return Outcome([self.samples[row] for row in rows[order]], answers[order], baseline[order])
+    def outcome(self, answers: Predictions) -> tuple[Dataset, Predictions, np.ndarray]:
+        """The tested samples, their answers and their baselines, in the dataset's order."""
+        splits = self.folds or [self.final]
+        rows = np.concatenate([split.test for split in splits])
+        baseline = np.repeat(
+            [self._card(s).median_age for s in splits], [len(s.test) for s in splits]
+        )
+        answers, order = answers.with_cuts(self.config.data.age_intervals), np.argsort(rows)
+        return self.dataset[rows[order]], answers[order], baseline[order]
 
     def facts(self) -> dict[str, Any]:
-        """What metrics.json says of the data, once the method has prepared it."""
+        """What metrics.json says of the data."""
+        dataset = self.dataset
         facts = {
-            "simulated": self.dataset.simulated,
+            "simulated": dataset.simulated,
             "trained_on_simulated": self._trained_on_simulated,
-            "identities_known": self.dataset.identities_known,
-            "linked_subjects": count_linked(self.samples),
-            "left_out": dict(self.dataset.left_out),
-            "faces_not_found": self.method.faceless,
+            "identities_known": dataset.identities_known,
+            "linked_subjects": len(set(dataset.subjects)) - len(set(dataset.people)),
+            "left_out": self._left_out(),
+            "faces_not_found": int(np.sum(~self.examples.located)),
             "parts": self.final.sizes(),
         }
-        if self._inherited:
-            tested = [self.samples[row] for split in self._tested for row in split.test]
-            facts |= count_among(self._inherited, tested)
-        if self.config.protocol.name == "random_k_fold":
-            facts["test_subjects_seen"] = self._test_subjects_seen()
+        if self.inherited:
+            facts |= split_file.count_seen(
+                self.inherited, dataset if self.folds else dataset[self.final.test]
+            )
+            seen = split_file.count_seen(self.inherited, dataset[self.final.validation])
+            facts |= {f"validation_{name}": count for name, count in seen.items()}
+        if self.config.protocol.name != "hold_out" and not self.folds:
+            facts["own_split_used"] = True
+        if self.folds and TEST in dataset.parts:
+            facts["marked_test_trained_on"] = int(np.sum(dataset.parts == TEST))
+        if self.folds and self.config.protocol.name == "random_k_fold":
+            subjects = np.unique(dataset.subjects, return_inverse=True)[1]
+            shared = [np.isin(np.unique(subjects[f.test]), subjects[f.train]) for f in self.folds]
+            facts["test_subjects_seen"] = float(np.concatenate(shared).mean())
         return facts
 
-    def _fitted_ages(self, split: Split) -> np.ndarray:
-        """Of everyone whom a fit may look at."""
-        rows = (*split.train, *split.validation)
-        return ages_of([self.samples[row] for row in rows])
+    def _fit_preprocessor(self, split: Split) -> Preprocessor:
+        return self.preprocessor.fit(self.dataset[split.train].inputs)
 
-    def _test_subjects_seen(self) -> float:
-        subjects = np.unique([str(s.subject) for s in self.samples], return_inverse=True)[1]
-        seen = [np.isin(np.unique(subjects[f.test]), subjects[f.train]) for f in self.folds]
-        return float(np.concatenate(seen).mean())
+    def _left_out(self) -> dict[str, int]:
+        linked = len(self.dataset) - sum(self.final.sizes().values())
+        why = "their subject shares a file with a held-out one"
+        return dict(self.dataset.left_out) | ({why: linked} if linked else {})
+
+    def _card(self, split: Split) -> Card:
+        data, ages = self.config.data, self.dataset.ages[split.fitted]
+        median, span = float(np.median(ages)), (float(ages.min()), float(ages.max()))
+        return Card(data.layout, median, self._trained_on_simulated, data.age_intervals, span)
 
 
-def _dataset_and_method(config: ConfigDict) -> tuple[Dataset, Method]:
-    """The config's method, and the labelled samples that it can use."""
-    data = config.data
+def _read(data: ConfigDict) -> tuple[Dataset, list[str]]:
     if data.path is not None:
-        dataset = layouts.read(data.path, data.layout, Labels(data.gender_codes), data.views)
-    else:
-        dataset = Dataset(list(simulated_samples(data.simulated_subjects)), simulated=True)
-    method = method_class(config.method)(config, selection.modalities_in(dataset, data.modalities))
-    dataset.keep(lambda sample: sample.inputs.keys() >= set(data.required or ()), "incomplete")
-    selection.require_subjects(dataset, data.one_row_per_subject)
-    selection.select_labelled(dataset, method.modalities, method.answers_from)
-    return dataset, method
+        return layouts.read(data.path, data.layout, data.gender_codes, data.views)
+    from odr_jax.data import walkers
+
+    return walkers.dataset(data.simulated_subjects), []
+
+
+def _noise(data: ConfigDict, modalities: tuple[str, ...]) -> Any:
+    if data.noise is None:
+        return None
+    if SPEECH not in modalities:
+        raise InputError("data.noise is mixed into speech, and this run uses none.")
+    from odr_jax.inputs.speech import Noise
+
+    return Noise(Path(data.noise).expanduser(), data.noise_snr)

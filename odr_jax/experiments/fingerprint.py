@@ -1,52 +1,55 @@
 """run.json: what a run was started with, and whether another call is the same run."""
 
 import dataclasses
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
-from odr_jax.configuration.names import flatten
-from odr_jax.data.digests import combined_digest
-from odr_jax.data.samples import Sample
+import numpy as np
+
+from odr_jax.configuration.usage import used_settings
+from odr_jax.data import Dataset, Sample
+from odr_jax.experiments.experiment import Experiment
+from odr_jax.storage import combined_digest
 
 EPOCHS = "train.epochs"
+
 _REPORTING = ("report.group_by", "report.faces", "report.threshold")
-# Fields, and whole sections, that leave the model alone. Files are known by their content.
-_FREE = {"data.path", "weights", "sweep", "train.parallel", "train.checkpoint_seconds", *_REPORTING}
-_MOVABLE = {"data.noise", "train.init_from"}  # only whether they are set matters
-_BEFORE_THE_FIELD = {"network.precision": "float32"}  # where that is not just the default
-_ASPECTS = {
-    "samples": "id",
-    "files": "digests",
-    "ages": "age",
-    "genders": "gender",
-    "subjects": "subject",
-    "split": "split",
+# Fields, and whole sections, that leave the model alone. Files are known by their content, and the
+# split by its sizes.
+_FREE = {
+    *("data.path", "weights", "sweep", "protocol.own_split", *_REPORTING),
+    *("network.fast", "train.parallel", "train.checkpoint_seconds"),
 }
+_MOVABLE = {"data.noise", "train.init_from"}  # only whether they are set matters
+_PROBE_TOLERANCE = 1e-3  # room for another processor's rounding
 
 
 @dataclasses.dataclass(frozen=True)
-class Record:
+class RunFingerprint:
     settings: dict[str, Any]
-    """The config by dotted name. config.json is a copy for people, who may edit it."""
+    """The fields that the run uses, by dotted name, with those of the user's own parts."""
     data: dict[str, str]
     """A digest of each aspect of the data."""
-    other_inputs: dict[str, str]
-    """Digests of a noise file, of initial weights, or of the user's own module and objective."""
+    other_inputs: dict[str, Any]
+    """Digests of a noise file or of weights, and a probe of the user's module and objective."""
     reporting: str
     """A digest of the data's further columns, and of which ones results are grouped by."""
+    parts: dict[str, int] | None = None
+    """The size of each part of the saved model's split."""
     fitted: dict[str, Any] | None = None
     """The fit's details, once the model is saved and the results are written."""
 
     @classmethod
-    def of(cls, settings: dict[str, Any], samples: Sequence[Sample]) -> "Record":
-        """All but the other inputs, which are known only once the samples are prepared."""
-        data = {
-            aspect: combined_digest(getattr(sample, field) for sample in samples)
-            for aspect, field in _ASPECTS.items()
-        }
-        reporting = combined_digest([settings["report.group_by"], *(s.columns for s in samples)])
-        return cls(settings, data, {}, reporting)
+    def of(cls, experiment: Experiment) -> Self:
+        config, dataset = experiment.config, experiment.dataset
+        samples = list(dataset)
+        return cls(
+            used_settings(config, dataset),
+            _digests(dataset, samples),
+            experiment.other_inputs(),
+            combined_digest([config.report.group_by, *(sample.columns for sample in samples)]),
+            experiment.final.sizes(),
+        )
 
     def config_differences(self, settings: Mapping[str, Any]) -> Iterator[str]:
         for name, was, value in self._model_changes(settings):
@@ -56,20 +59,26 @@ class Record:
             elif self.settings["optimizer.schedule"] == "one_cycle":
                 yield f"{difference}, but that needs a stepped or constant learning rate"
 
-    def input_differences(self, new: "Record") -> list[str]:
+    def input_differences(self, new: Self) -> list[str]:
         changed = [aspect for aspect, digest in new.data.items() if digest != self.data[aspect]]
-        others = [n for n, d in new.other_inputs.items() if self.other_inputs.get(n, d) != d]
+        if not changed and self.parts not in (None, new.parts):
+            changed = [f"split, which was {self.parts} and is now {new.parts}"]
+        known = self.other_inputs
+        others = [n for n, x in new.other_inputs.items() if not _alike(known.get(n, x), x)]
         return (["set of samples"] if "samples" in changed else changed) + others
 
-    def differences_from_peer(self, other: "Record") -> list[str]:
+    def differences_from_peer(self, other: Self) -> list[str]:
         """What two processes of one run must agree on, and do not."""
         fields = [name for name, _, _ in self._model_changes(other.settings)]
         return fields or self.input_differences(other)
 
-    def reports_like(self, new: "Record") -> bool:
+    def reports_like(self, new: Self) -> bool:
         """Whether the two would write the same result files for the same model."""
         changed = {name for name, _, _ in self._changes(new.settings)}
         return self.reporting == new.reporting and changed.isdisjoint(_REPORTING)
+
+    def is_as_long(self, new: Self) -> bool:
+        return EPOCHS not in {name for name, _, _ in self._changes(new.settings)}
 
     def _model_changes(self, settings: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
         for name, was, value in self._changes(settings):
@@ -78,11 +87,31 @@ class Record:
                 yield name, was, value
 
     def _changes(self, settings: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
-        """A record from an earlier release lacks the newer fields, and counts as their defaults."""
-        from odr_jax.configuration.fields import default_config  # prediction lacks ml_collections
+        """Where only one of the two uses a field, they differ in another that decides that."""
+        for name, value in settings.items():
+            if self.settings.get(name, value) != value:
+                yield name, self.settings[name], value
 
-        old, new = json.loads(json.dumps([flatten(default_config()) | self.settings, settings]))
-        for name, value in new.items():
-            as_before = name not in self.settings and (name, value) in _BEFORE_THE_FIELD.items()
-            if value != old[name] and not as_before:
-                yield name, old[name], value
+
+def _digests(dataset: Dataset, samples: list[Sample]) -> dict[str, str]:
+    """Stored runs are known by these, so the text that is hashed can never change."""
+    aspects = {
+        "samples": dataset.ids,
+        "files": map(_file_digests, samples),
+        "ages": (low if low == high else (low, high) for low, high in dataset.age_bounds.tolist()),
+        "genders": (gender or None for gender in dataset.genders),
+        "subjects": dataset.subjects,
+        "split": (part or None for part in dataset.parts),
+    }
+    return {name: combined_digest(values) for name, values in aspects.items()}
+
+
+def _file_digests(sample: Sample) -> dict[str, str]:
+    hints = {n: digest for x in sample.inputs.values() for n, digest in x.hint_digests.items()}
+    return {name: given.digest for name, given in sample.inputs.items()} | hints
+
+
+def _alike(old: Any, new: Any) -> bool:
+    if isinstance(old, str) or isinstance(new, str) or len(old) != len(new):
+        return old == new
+    return np.allclose(old, new, _PROBE_TOLERANCE, 1e-6, equal_nan=True)

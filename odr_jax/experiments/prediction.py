@@ -5,11 +5,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from odr_jax import console
-from odr_jax.data.samples import Sample
+from odr_jax.data import Dataset
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.evaluation.predictions import is_predicted_column
-from odr_jax.methods.interface import Model
+from odr_jax.methods.model import Model
 from odr_jax.spreadsheets import write_csv
 from odr_jax.storage import writing
 
@@ -17,32 +19,33 @@ _HEADER = ["id", "predicted_age", "predicted_gender"]
 
 
 def write_predictions(
-    model: Model, samples: Sequence[Sample], out: Path | None, over: Sequence[int] = ()
+    model: Model, dataset: Dataset, out: Path | None, over: Sequence[int] = ()
 ) -> None:
     """Answers every sample that it can. The others get an empty row, and an error at the end."""
     problems: list[str] = []
-    rangeless = 0
+    uncalibrated = vague = 0
     output = writing(out) if out else contextlib.nullcontext(sys.stdout)
     with console.silenced(not out):
-        bar = console.progress(total=len(samples))
+        bar = console.progress(total=len(dataset))
     with output as file, bar:
-        for number, part in enumerate(model.stream(samples)):
-            columns = part.predictions.columns(over)
+        for number, (part, answers) in enumerate(model.stream(dataset, screened=True)):
+            columns = {"id": part.ids, **answers.columns(over)}
             if number == 0:
-                write_csv(file, [("id", *columns)])
-            for place, answer in enumerate(zip(*columns.values(), strict=True)):
-                cells = [None] * len(answer) if place in part.problems else answer
-                write_csv(file, [(part.samples[place].id, *cells)])
-            lows = enumerate(columns.get("age_low", ()))
-            rangeless += sum(low is None and place not in part.problems for place, low in lows)
-            problems += part.problems.values()
-            bar.update(len(part.samples))
-        if len(problems) == len(samples):
+                write_csv(file, [columns])
+            write_csv(file, zip(*columns.values(), strict=True))
+            causes = () if answers.problem is None else answers.problem
+            problems += [part.problem(row, cause) for row, cause in enumerate(causes) if cause]
+            uncalibrated += np.sum(answers.answered & ~answers.calibrated)
+            vague += np.sum(answers.calibrated & ~answers.has_range)
+            bar.update(len(part))
+        if len(problems) == len(dataset):
             raise_if_any(problems)  # from inside, so that an earlier file stays
-    if rangeless:
+    if uncalibrated and model.calibration:
         console.say(
-            f"{rangeless:,} rows have no range: too few people had their modality in training."
+            f"{uncalibrated:,} rows have no range: too few people had their modality in training."
         )
+    if vague:
+        console.say(f"{vague:,} rows have no range: it would rule out no age that the model knows.")
     raise_if_any(problems)
 
 

@@ -1,49 +1,66 @@
-"""The folder of a run: what it holds, and the checks that keep one run from harming another."""
+"""The folder of a run: what it holds, and the checks that keep one run from harming another.
+
+On several machines only the first process touches it, and the others get its answers.
+"""
 
 import contextlib
 import dataclasses
+import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
+from ml_collections import ConfigDict
 
-from odr_jax import console
-from odr_jax.configuration.names import nest
-from odr_jax.constants import CHECKPOINTS, TENSORBOARD
+from odr_jax import console, migration
+from odr_jax.configuration.fields import default_config
+from odr_jax.configuration.names import flatten, nest
+from odr_jax.configuration.usage import used_settings
+from odr_jax.constants import CHECKPOINTS, CONFIG, MODEL, RECORD, TENSORBOARD
+from odr_jax.custom import name_of
 from odr_jax.errors import InputError
-from odr_jax.experiments.fingerprint import EPOCHS, Record
+from odr_jax.evaluation.predictions import Predictions
+from odr_jax.evaluation.report_data import METRICS, PREDICTIONS, REPORT
+from odr_jax.experiments import split_file
+from odr_jax.experiments.experiment import Experiment
+from odr_jax.experiments.fingerprint import RunFingerprint
+from odr_jax.experiments.split_file import SPLIT
 from odr_jax.methods import saving
-from odr_jax.methods.interface import Model
-from odr_jax.methods.saving import MODEL
+from odr_jax.methods.model import Model
 from odr_jax.storage import (
     FORMAT_VERSION,
     flush,
     read_json,
     read_versioned,
     remove_partials,
+    replacing,
     write_json,
 )
+from odr_jax.training.multihost import leader_only
 
-CONFIG, RECORD, SPLIT, FOLDS, _LOCK = "config.json", "run.json", "split.csv", "folds", ".lock"
-METRICS, PREDICTIONS, REPORT = RESULTS = ("metrics.json", "predictions.csv", "report.html")
+FOLDS, _LOCK = "folds", ".lock"
+
+_RESULTS = (METRICS, PREDICTIONS, REPORT)
 _WORK = (MODEL, FOLDS, CHECKPOINTS)
 _CURE = "Nothing was changed. Use another workdir."
 
 
 class RunFolder:
-    def __init__(self, path: str | os.PathLike) -> None:
-        self.path = Path(path).expanduser()
+    def __init__(self, path: str | os.PathLike, config: ConfigDict) -> None:
+        self.path, self._config, self._used = Path(path).expanduser(), config, used_settings(config)
 
     @contextlib.contextmanager
-    def claimed(self, settings: Mapping[str, Any]) -> Iterator[None]:
-        """Keeps other processes out of a folder that is free, or holds a run that these continue.
+    def claimed(self) -> Iterator[None]:
+        """Keeps other processes out of a folder that is free, or holds the run of this config.
 
         A folder made here goes again if the run fails before it has written anything.
         """
-        self._require_same_config(settings)
+        self._require_same_config()
         made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -52,7 +69,7 @@ class RunFolder:
             raise InputError(f"Another process is training in {self.path}. {_CURE}") from error
         with lock:
             try:
-                self._require_same_config(settings)
+                self._require_same_config()
                 self._remove_partials()
                 yield
             finally:
@@ -62,71 +79,104 @@ class RunFolder:
                         for folder in made:
                             folder.rmdir()
 
-    def finished_metrics(self, new: Record) -> dict[str, Any] | None:
-        """The metrics, if this run is known to be the one here and nothing is left to write."""
+    @leader_only
+    def finished_metrics(self, new: RunFingerprint) -> dict[str, Any] | None:
+        """The metrics, if this run is the one here and nothing is left to write."""
         old = self._finished(new)
-        if not old or not old.reports_like(new) or len(self._holding(*RESULTS)) < len(RESULTS):
-            return None
-        if old.other_inputs and not new.other_inputs:
+        if not old or not old.reports_like(new) or len(self._holding(*_RESULTS)) < len(_RESULTS):
             return None
         console.say(f"The run in {self.path} has already finished.")
         return read_json(self.path / METRICS)
 
-    def begin(self, new: Record) -> dict[str, Any] | None:
-        """Records a run. If its model is already here, returns the details of that fit instead."""
-        if finished := self._finished(new):
-            return finished.fitted
-        if (old := self._record()) is None:
-            shutil.rmtree(self.path / TENSORBOARD, ignore_errors=True)
-        elif old.settings[EPOCHS] != new.settings[EPOCHS]:
-            shutil.rmtree(self.path / FOLDS, ignore_errors=True)
-        self._write(new)
-        return None
+    @leader_only
+    def begin(self, new: RunFingerprint, experiment: Experiment) -> dict[str, Any] | None:
+        """Records a run. If its model is already here, returns the details of that fit."""
+        if not (finished := self._finished(new)):
+            if (old := self._recorded()) is None:
+                shutil.rmtree(self.path / TENSORBOARD, ignore_errors=True)
+            elif not old.is_as_long(new):
+                shutil.rmtree(self.path / FOLDS, ignore_errors=True)
+            elif old.fitted is not None:
+                console.say(f"The model in {self.path} is missing or damaged, and is made again.")
+            self._write(new)
+        split_file.write(self.path, experiment.dataset, experiment.final, experiment.inherited)
+        return finished and finished.fitted
 
-    def finish(self, record: Record) -> None:
+    def fold_folder(self, number: int) -> Path:
+        """For the progress of a fold's fit. Its results lie beside it."""
+        return self.path / FOLDS / str(number)
+
+    @leader_only
+    def has_fold(self, number: int) -> bool:
+        folder = self.fold_folder(number)
+        folder.parent.mkdir(exist_ok=True)
+        if kept := folder.with_suffix(".npz").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+        return kept
+
+    @leader_only
+    def keep_fold(self, number: int, answers: Predictions, details: dict[str, Any]) -> None:
+        folder = self.fold_folder(number)
+        write_json(folder.with_suffix(".json"), details)
+        with replacing(folder.with_suffix(".npz")) as partial:
+            np.savez(partial, allow_pickle=False, **answers.arrays())
+            flush(partial)
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def read_folds(self, count: int) -> tuple[Predictions, list[dict[str, Any]]]:
+        """The answers for each fold's test rows in turn, and each fit's details."""
+        parts, details = [], []
+        for fold in map(self.fold_folder, range(1, count + 1)):
+            try:
+                with np.load(fold.with_suffix(".npz")) as stored:
+                    parts.append(Predictions(**stored))
+                details.append(read_json(fold.with_suffix(".json")))
+            except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+                cure = f"Delete {fold.with_suffix('.npz')} to fit it again."
+                raise InputError(f"Fold {fold.name} cannot be read. {cure}") from error
+        return Predictions.concatenate(parts), details
+
+    @leader_only
+    def keep_model(self, model: Model) -> None:
+        saving.save(model, self.path / MODEL)
+
+    def finish(self, fingerprint: RunFingerprint, details: dict[str, Any]) -> None:
         """Marks the run as finished, once its model and results are safely on disk."""
         flush(*(self.path / MODEL).iterdir(), self.path / MODEL, self.path)
-        self._write(record)
+        self._write(dataclasses.replace(fingerprint, fitted=details))
 
-    def model_folder(self) -> Path:
-        """The saved model: in a run folder, or this folder itself if it was copied out alone."""
-        if folder := saving.find_model(self.path):
-            return folder
-        if self._holding(RECORD):
-            raise InputError(f"The run in {self.path} has not finished. Run its command again.")
-        raise InputError(f"{self.path} is not a run folder. Give the --workdir of a finished run.")
-
-    def _require_same_config(self, settings: Mapping[str, Any]) -> None:
+    def _require_same_config(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"The workdir {self.path} is a file. Name a folder.")
-        if (parent := settings["train.init_from"]) is not None:
-            own, parent = self.path.resolve(), RunFolder(parent).path.resolve()
+        if (parent := self._config.train.init_from) is not None:
+            own, parent = self.path.resolve(), Path(parent).expanduser().resolve()
             if parent in (own, own / MODEL):
                 raise InputError(f"train.init_from names this run's own workdir. {_CURE}")
-        taken = self._holding(CONFIG, SPLIT, TENSORBOARD, *RESULTS, *_WORK)
+        taken = self._holding(CONFIG, SPLIT, TENSORBOARD, *_RESULTS, *_WORK)
         if taken and not self._holding(RECORD):
             raise InputError(f"{self.path} is not a run, yet holds {', '.join(taken)}. {_CURE}")
-        if (old := self._record()) and (changes := "; ".join(old.config_differences(settings))):
+        if (old := self._recorded()) and (changes := "; ".join(old.config_differences(self._used))):
             raise InputError(f"{self.path} holds a run with another config: {changes}. {_CURE}")
 
-    def _finished(self, new: Record) -> Record | None:
-        """The record here, if its model is the one wanted. Other inputs are an error."""
-        if (old := self._record()) is None:
+    def _finished(self, new: RunFingerprint) -> RunFingerprint | None:
+        """The one here, if its model is whole and the one wanted. Other inputs are an error."""
+        if (old := self._recorded()) is None:
             return None
+        old = dataclasses.replace(old, parts=old.parts or split_file.sizes(self.path))
         if changes := " and ".join(old.input_differences(new)):
             raise InputError(
                 f"{self.path} holds a run with other inputs: it differs in its {changes}. {_CURE}"
             )
-        as_long = old.settings[EPOCHS] == new.settings[EPOCHS]
-        return old if as_long and old.fitted is not None and self._holding(MODEL) else None
+        done = old.is_as_long(new) and old.fitted is not None
+        return old if done and saving.is_whole(self.path / MODEL) else None
 
-    def _write(self, record: Record) -> None:
-        stored = {"format_version": FORMAT_VERSION, **dataclasses.asdict(record)}
+    def _write(self, fingerprint: RunFingerprint) -> None:
+        stored = {"format_version": FORMAT_VERSION, **dataclasses.asdict(fingerprint)}
         write_json(self.path / RECORD, stored)
-        write_json(self.path / CONFIG, nest(record.settings))
+        write_json(self.path / CONFIG, nest(_as_json(self._config)))
 
     def _remove_partials(self) -> None:
-        for names in (RECORD, CONFIG, SPLIT, *RESULTS, "*.npz"):
+        for names in (RECORD, CONFIG, SPLIT, *_RESULTS, "*.npz"):
             remove_partials(self.path, names)
         for folder in (MODEL, FOLDS):
             remove_partials(self.path / folder)
@@ -134,12 +184,19 @@ class RunFolder:
     def _holding(self, *names: str) -> list[str]:
         return [name for name in names if (self.path / name).exists()]
 
-    def _record(self) -> Record | None:
+    def _recorded(self) -> RunFingerprint | None:
         """A run that stopped before it saved anything has no claim on the folder."""
-        saved = self._holding(*RESULTS) or any(any((self.path / n).glob("[!.]*")) for n in _WORK)
-        return Record(**read_versioned(self.path / RECORD)) if saved else None
+        if not self._holding(*_RESULTS) and not any(
+            any((self.path / n).glob("[!.]*")) for n in _WORK
+        ):
+            return None
+        starting = _as_json(self._config), self._used, _as_json(default_config())
+        return RunFingerprint(
+            **migration.fingerprint(read_versioned(self.path / RECORD), *starting)
+        )
 
 
-def load(run: str | os.PathLike, module: Any = None, objective: Any = None) -> Model:
-    """The model of a finished run. Pass `module` and `objective` if it was trained with them."""
-    return saving.load_model(RunFolder(run).model_folder(), module, objective)
+def _as_json(config: ConfigDict) -> dict[str, Any]:
+    """By dotted name, with the user's own parts as their names."""
+    named = {n: name_of(x) if n.endswith(".custom") else x for n, x in flatten(config).items()}
+    return json.loads(json.dumps(named))

@@ -1,20 +1,19 @@
 """Scores a saved model on labelled data."""
 
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from odr_jax.constants import OLDEST_AGE, THRESHOLD
+import numpy as np
+
+from odr_jax.constants import OLDEST_AGE, RECORD, TEST, THRESHOLD
 from odr_jax.data import layouts, selection
-from odr_jax.data.labels import Labels
-from odr_jax.data.samples import TEST
 from odr_jax.errors import InputError
-from odr_jax.evaluation.metrics import score
-from odr_jax.evaluation.outcome import Outcome
-from odr_jax.experiments.results import FIGURES, Results, write_results
-from odr_jax.experiments.run_folder import METRICS, RECORD, RESULTS, SPLIT, RunFolder
-from odr_jax.experiments.split_file import count_seen
+from odr_jax.evaluation.report_data import FIGURES, METRICS, PREDICTIONS, REPORT
+from odr_jax.experiments import split_file
+from odr_jax.experiments.results import Results, write_results
 from odr_jax.methods import saving
 from odr_jax.storage import read_json, read_versioned
 
@@ -46,34 +45,31 @@ def evaluate(
         raise InputError(
             f"The threshold must be a whole age from 1 to {OLDEST_AGE}, not {threshold}."
         )
-    source, folder = RunFolder(run), Path(out).expanduser()
-    card = saving.read_card(source.model_folder())
+    source, folder = Path(run).expanduser(), Path(out).expanduser()
     _require_free(folder)
-    model = saving.load_model(source.model_folder(), module, objective)
-
-    layout = layout or card.layout
+    model = saving.load(source, module, objective)
+    layout = layout or model.card.layout
     if not views and layout == "ou_mvlp" and Path(data).expanduser().is_dir():
-        views = _trained_views(source.path / RECORD)
-    dataset = layouts.read(Path(data), layout, Labels(gender_codes), views)
-    if not all_rows and any(sample.split == TEST for sample in dataset.samples):
-        dataset.keep(lambda sample: sample.split == TEST, otherwise="not in the test part")
-    selection.modalities_in(dataset)
-    columns = selection.grouping_columns(dataset, group_by)
-    selection.select_labelled(dataset, model.modalities, model.modalities)
+        views = _trained_views(source / RECORD)
 
-    answered = model.answer(dataset.samples, labelled=True)
-    predictions = answered.predictions.with_cuts(card.age_intervals)
-    outcome = Outcome(dataset.samples, predictions, card.median_age)
-    metrics = score(outcome, columns) | {
+    dataset, problems = layouts.read(Path(data), layout, gender_codes, views)
+    if not all_rows and TEST in dataset.parts:
+        dataset = dataset.keep(dataset.parts == TEST, otherwise="not in the test part")
+    selection.modalities_in(dataset, problems=problems)
+    columns = selection.grouping_columns(dataset, group_by)
+    dataset = selection.usable(dataset, model.modalities, model.modalities, problems)
+
+    answers = model.answer(dataset).with_cuts(model.card.age_intervals)
+    facts = {
         "simulated": dataset.simulated,
-        "trained_on_simulated": card.simulated,
+        "trained_on_simulated": model.card.simulated,
         "left_out": dict(dataset.left_out),
-        _MARK: str(run),
-        **count_seen(source.path / SPLIT, dataset.samples),
-        "faces_not_found": answered.faceless,
+        _MARK: os.fspath(run),
+        **split_file.count_seen(split_file.read_seen(source), dataset),
+        "faces_not_found": int(np.sum(np.logical_not(answers.located))),
     }
     settings = {
-        "run": run,
+        "run": os.fspath(run),
         "data": data,
         "data.views": views,
         "range.coverage": model.coverage,
@@ -81,7 +77,20 @@ def evaluate(
         "report.threshold": int(threshold),
     }
     folder.mkdir(parents=True, exist_ok=True)
-    return write_results(folder, outcome, metrics, settings, model, dataset.samples)
+    return write_results(
+        folder,
+        dataset,
+        answers,
+        model.card.median_age,
+        facts,
+        settings,
+        population=dataset,
+        embed=functools.partial(model.layer, "features"),
+        group_by=columns,
+        faces=faces,
+        threshold=int(threshold),
+        coverage=model.coverage,
+    )
 
 
 def _trained_views(record: Path) -> Sequence[int] | None:
@@ -93,6 +102,8 @@ def _require_free(folder: Path) -> None:
     """An earlier evaluation may be replaced. A run's results, or anyone else's files, may not."""
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder for the results.")
-    taken = [name for name in (RECORD, FIGURES, *RESULTS) if (folder / name).exists()]
+    taken = [
+        name for name in (RECORD, FIGURES, METRICS, PREDICTIONS, REPORT) if (folder / name).exists()
+    ]
     if taken and not (METRICS in taken and _MARK in read_json(folder / METRICS)):
         raise InputError(f"{folder} already holds {', '.join(taken)}. Name another folder.")

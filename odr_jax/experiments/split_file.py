@@ -1,23 +1,25 @@
 """split.csv: the part that each sample had in the fit of a run's saved model."""
 
+import collections
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from odr_jax.data.digests import recordings
-from odr_jax.data.samples import TEST, Sample
-from odr_jax.data.tables import read_table
+from odr_jax.constants import TEST, TRAIN, VALIDATION
+from odr_jax.data import Dataset
+from odr_jax.data.dataset import subject_key
 from odr_jax.data.splits import Split
-from odr_jax.spreadsheets import as_typed, write_csv
+from odr_jax.spreadsheets import as_typed, read_table, write_csv
 from odr_jax.storage import writing
 
+SPLIT = "split.csv"
 INHERITED = "init_from"
 """The part of a sample that was seen by the model which this one started from."""
 
 
 class Entry(NamedTuple):
     id: str
-    subject: str | None
+    subject: str
     split: str
     digests: str
 
@@ -25,39 +27,45 @@ class Entry(NamedTuple):
 _UNKNOWN = Entry("", "", INHERITED, "")  # stands for all that a model with no split.csv saw
 
 
-def write_split(
-    path: Path, samples: Sequence[Sample], split: Split, inherited: Sequence[Entry] = ()
-) -> None:
+def write(run: Path, dataset: Dataset, split: Split, inherited: Sequence[Entry] = ()) -> None:
     own = (
-        Entry(samples[row].id, samples[row].subject, part, " ".join(recordings(samples[row])))
-        for part, indices in split.parts().items()
-        for row in indices
+        Entry(dataset.ids[row], dataset.subjects[row], part, " ".join(dataset.digests[row]))
+        for part, rows in split.parts().items()
+        for row in rows
     )
-    with writing(path) as file:
+    with writing(run / SPLIT) as file:
         write_csv(file, [Entry._fields, *own, *inherited])
 
 
-def read_seen(path: Path) -> list[Entry]:
+def read_seen(run: Path) -> list[Entry]:
     """The samples that trained or selected a model, as one that starts from it lists them."""
-    if not path.exists():
+    if not (run / SPLIT).exists():
         return [_UNKNOWN]
-    rows = (row.cells for row in read_table(path, ["digests"]) if row.cells.get("split") != TEST)
-    names = ((as_typed(c.get("id", "")), as_typed(c.get("subject", "")), c) for c in rows)
-    return list(dict.fromkeys(Entry(id, who, INHERITED, c["digests"]) for id, who, c in names))
+    return list(dict.fromkeys(x._replace(split=INHERITED) for x in _read(run) if x.split != TEST))
 
 
-def count_seen(path: Path, samples: Sequence[Sample]) -> dict[str, int | None]:
-    """How many samples share a file, or else a subject's name, with those that a fit saw."""
-    return count_among(read_seen(path), samples)
+def sizes(run: Path) -> dict[str, int] | None:
+    if not (run / SPLIT).exists():
+        return None
+    counts = collections.Counter(entry.split for entry in _read(run))
+    return {part: counts[part] for part in (TRAIN, VALIDATION, TEST)}
 
 
-def count_among(seen: Sequence[Entry], samples: Sequence[Sample]) -> dict[str, int | None]:
-    """A count is None where none was found, but some of what the model saw is unknown."""
+def count_seen(seen: Sequence[Entry], dataset: Dataset) -> dict[str, int | None]:
+    """How many samples share a file, or else a subject's name, with those that a fit saw.
+
+    A count is None where none was found, but some of what the model saw is unknown.
+    """
     files = {digest for entry in seen for digest in entry.digests.split()}
-    subjects = {entry.subject for entry in seen}
-    new = [sample for sample in samples if files.isdisjoint(recordings(sample))]
+    subjects = {subject_key(entry.subject) for entry in seen} - {""}
+    new = dataset.subjects[[files.isdisjoint(digests) for digests in dataset.digests]]
     nothing = None if _UNKNOWN in seen else 0
     return {
-        "seen_in_training": len(samples) - len(new) or nothing,
-        "subject_seen_in_training": sum(sample.subject in subjects for sample in new) or nothing,
+        "seen_in_training": len(dataset) - len(new) or nothing,
+        "subject_seen_in_training": sum(subject_key(name) in subjects for name in new) or nothing,
     }
+
+
+def _read(run: Path) -> list[Entry]:
+    rows = read_table(run / SPLIT, ["digests"])
+    return [Entry(*(as_typed(row.cells.get(name, "")) for name in Entry._fields)) for row in rows]

@@ -1,6 +1,7 @@
 """A fitted model of any method: from inputs, through its preprocessor and spec, to predictions."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -25,12 +26,12 @@ _RISE = 1e-3  # a smaller one is noise between two saturated outputs
 class Card:
     """What is known of a model's training data."""
 
-    layout: str
-    median_age: float
+    layout: str = "manifest"
+    median_age: float = math.nan
     """Always answering it is the baseline."""
-    simulated: bool
-    age_intervals: Sequence[float] | None
-    learnt_ages: Sequence[float] | None
+    simulated: bool = False
+    age_intervals: Sequence[float] | None = None
+    learnt_ages: Sequence[float] | None = None
     """The youngest and the oldest."""
 
 
@@ -44,7 +45,7 @@ class Model:
     variables: Variables
     calibration: Mapping[str, Calibration] = dataclasses.field(default_factory=dict)
     """By the `subset_name` of the modalities that a sample has."""
-    card: Card | None = None
+    card: Card = dataclasses.field(default_factory=Card)
 
     def predict(self, inputs: Any = None, **by_modality: Any) -> Predictions:
         """Answers for paths, pictures, (samples, rate) pairs or a `Dataset`: one, or many.
@@ -141,7 +142,7 @@ class Model:
 
     def __repr__(self) -> str:
         facts = [self.spec.describe(self.variables), " and ".join(self.modalities)]
-        if self.card and self.card.learnt_ages:
+        if self.card.learnt_ages:
             facts.append("ages {:g} to {:g}".format(*self.card.learnt_ages))
         return f"<{', '.join(facts)}>"
 

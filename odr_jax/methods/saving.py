@@ -43,7 +43,7 @@ def save(model: Model, folder: Path) -> None:
     description = {
         "format_version": FORMAT_VERSION,
         "method": model.method,
-        "card": model.card and dataclasses.asdict(model.card),
+        "card": dataclasses.asdict(model.card),
         "spec": model.spec.to_json(model.variables),
         "preprocessor": preprocessor,
         "calibration": {name: dataclasses.asdict(x) for name, x in model.calibration.items()},
@@ -64,7 +64,7 @@ def load(run: str | os.PathLike, module: Any = None, objective: Any = None) -> M
     preprocessor = Preprocessor.from_json(saved["preprocessor"], variables.pop(_ENCODERS, {}))
     spec, variables = kind.restore(saved["spec"], variables, module=module, objective=objective)
     calibration = {name: Calibration.from_json(x) for name, x in saved["calibration"].items()}
-    card = saved["card"] and Card(**saved["card"])
+    card = Card(**saved["card"])
     return Model(saved["method"], spec, preprocessor, variables, calibration, card)
 
 
