@@ -29,7 +29,7 @@ _EYE_BIAS = np.array([[0.016, -0.002], [0.004, -0.002]])
 _EYE_DISTANCES = (0.28, 0.5)  # shares of the box
 _STEEPEST_TILT = np.radians(25)
 
-_TIGHT_CROP = (0.42, 0.18)
+TIGHT_CROP = (0.42, 0.18)
 
 _thread = threading.local()
 
@@ -75,7 +75,7 @@ def align(
     image: Image.Image,
     eyes: Eyes,
     size: tuple[int, int],
-    framing: tuple[float, float] = _TIGHT_CROP,
+    framing: tuple[float, float] = TIGHT_CROP,
 ) -> Image.Image:
     """The face from forehead to chin, turned and scaled so that the eyes are in fixed places.
 
@@ -107,9 +107,11 @@ def align(
     return _sample(image, np.stack([points.real, points.imag], axis=-1), abs(step))
 
 
-def misalignment(eyes: Eyes, size: tuple[int, int]) -> float:
+def misalignment(
+    eyes: Eyes, size: tuple[int, int], framing: tuple[float, float] = TIGHT_CROP
+) -> float:
     """How far the eyes are from where `align` puts them, as a share of the shorter side."""
-    distance, height = _TIGHT_CROP
+    distance, height = framing
     places = (np.array([eyes.left, eyes.right]) - (np.array([size]) - 1) / 2) / min(size)
     return float(np.hypot(*(places - [[-distance / 2, -height], [distance / 2, -height]]).T).max())
 
