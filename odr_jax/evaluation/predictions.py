@@ -189,4 +189,4 @@ def _blank(like: np.ndarray, rows: int) -> np.ndarray:
 
 def _cells(values: np.ndarray, answered: np.ndarray) -> list:
     filled = answered & ~np.isnan(values) if values.dtype.kind == "f" else answered
-    return np.where(filled, values.astype(object), None).tolist()
+    return [cell if kept else None for cell, kept in zip(values.tolist(), filled, strict=True)]

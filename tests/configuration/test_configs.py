@@ -175,3 +175,27 @@ def test_a_config_error_does_not_wait_for_jax(walkers):
         subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2]).returncode
         == 0
     )
+
+
+@pytest.mark.parametrize("name", configs.names())
+def test_a_config_that_cross_validates_respects_the_datas_own_split(name):
+    protocol = odr_jax.config(name).protocol
+    assert protocol.own_split == (protocol.name != "hold_out")
+
+
+@pytest.mark.parametrize(
+    ("typed", "own_split"),
+    [
+        ({"protocol.folds": "3"}, True),
+        ({"protocol.name": "k_fold"}, False),
+        ({"sweep.protocol.name": "k_fold,leave_one_out"}, False),
+        ({"protocol.name": "k_fold", "protocol.own_split": "true"}, True),
+    ],
+)
+def test_a_protocol_that_is_typed_is_the_one_that_runs(typed, own_split):
+    assert overridden(odr_jax.config("bimodal_best"), typed).protocol.own_split is own_split
+
+
+def test_only_the_papers_recipes_add_its_most_chosen_cost():
+    with_eight = {name for name in configs.names() if 8 in odr_jax.config(name).svm.costs}
+    assert with_eight == {"nist_parafac2", "tcdsa_parafac2"}

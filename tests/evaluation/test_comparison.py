@@ -2,11 +2,16 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import odr_jax
 from odr_jax import InputError
-from odr_jax.evaluation.answers import interval
-from odr_jax.evaluation.significance import bootstrap_difference, probability_better
+from odr_jax.evaluation.predictions_csv import interval
+from odr_jax.evaluation.significance import (
+    bootstrap_difference,
+    probability_better,
+    probability_better_by_subject,
+)
 
 RUN = """id,subject,age,predicted_age,predicted_interval,interval_cuts
 '=a,1,5,7,"[0, 10)",[10 20]
@@ -99,3 +104,64 @@ def test_a_perfect_answerer_scores_one_whatever_each_folds_cuts(odr, fusion, tmp
         f1 = f"{np.mean([row['interval'] == row['predicted_interval'] for row in rows]):.3f}"
         output = odr("compare", tmp_path / "run", tmp_path / "perfect.csv")[1]
         assert figures(output, "F1") == [["48", f1, "1.000"]]
+
+
+def test_twelve_photos_of_ten_people_count_as_ten(odr, tmp_path):
+    """A is right about six people and B about the other four, in every figure."""
+    spellings = ["José{}", "JOSE\u0301{}"]
+    for name, right in {"a": range(6), "b": range(6, 10)}.items():
+        lines = ["id,subject,age,gender,predicted_age,predicted_gender,interval_cuts"]
+        for person, photo in np.ndindex(10, 12):
+            said = "25,male" if person in right else "55,female"
+            subject = spellings[photo % 2].format(person)
+            lines.append(f"{person}-{photo},{subject},25,male,{said},[30 40 50]")
+        (tmp_path / f"{name}.csv").write_text("\n".join(lines), "utf-8")
+    output = odr("compare", tmp_path / "a.csv", tmp_path / "b.csv")[1]
+    rows = [line.split()[-5:] for line in output.splitlines() if " 120 " in line]
+    assert [row[-1] for row in rows] == ["10"] * 5
+    assert [row[-2] for row in rows[1:]] == [f"{stats.beta(6.5, 4.5).sf(0.5):.3f}"] * 4
+    assert float(rows[0][-2]) == pytest.approx(0.74, abs=0.02)
+
+
+def test_with_one_sample_a_person_the_test_is_the_papers():
+    first, second = np.random.default_rng(0).integers(0, 4, (2, 50)) / 3
+    wins, losses = np.sum(first * (1 - second)), np.sum(second * (1 - first))
+    expected = pytest.approx(stats.beta(wins + 0.5, losses + 0.5).sf(0.5))
+    assert probability_better_by_subject(first, second, np.arange(50)[::-1]) == expected
+    assert probability_better(first, second) == expected
+
+
+def test_equal_systems_are_seldom_told_apart_however_alike_a_persons_samples_are():
+    random, subjects = np.random.default_rng(0), np.arange(30).repeat(12)
+    sure = []
+    for _ in range(400):
+        right = random.random((2, 360)) < random.random((2, 30))[:, subjects]
+        chances = probability_better_by_subject(*right, subjects), probability_better(*right)
+        sure.append(np.abs(np.array(chances) - 0.5) > 0.45)
+    by_subject, by_sample = np.mean(sure, axis=0)
+    assert (0.06 < by_subject < 0.14, by_sample > 0.25) == (True, True)
+
+
+def test_samples_are_one_persons_if_either_side_says_so(odr, tmp_path):
+    (tmp_path / "a.csv").write_text(RUN)
+    (tmp_path / "b.csv").write_text("id,subject,predicted_age\n=a,x,5\nb,x,15\nc,,25\n")
+    for sides in ("ab", "ba"):
+        output = odr("compare", *(tmp_path / f"{side}.csv" for side in sides))[1]
+        assert next(line for line in output.splitlines() if "MAE  " in line).split()[-1] == "2"
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        ("id,predicted_age,interval_cuts\nb,15,[12]", "F1 is left out"),
+        ("id,predicted_interval\nb,5-14", "spans the cut at 10 years"),
+        ("id,predicted_age\nz,15", "no id in common"),
+        ("id,predicted_gender\nb,male", "Nothing can be scored"),
+    ],
+)
+def test_what_cannot_be_compared_is_named(other, message, odr, tmp_path):
+    (tmp_path / "a.csv").write_text(RUN)
+    (tmp_path / "b.csv").write_text(other)
+    _, output, messages = odr("compare", tmp_path / "a.csv", tmp_path / "b.csv")
+    assert message in output + messages
+    assert not figures(output, "F1")

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-import types
 
 import numpy as np
 import pytest
@@ -12,25 +11,31 @@ from IPython.core.formatters import DisplayFormatter
 from PIL import Image
 
 from odr_jax import InputError, evaluate, figures
-from odr_jax.data.samples import Sample, ages_of
-from odr_jax.evaluation.embedding import embedding_of
-from odr_jax.evaluation.metrics import score
-from odr_jax.evaluation.outcome import Outcome
+from odr_jax.data import Dataset, Sample
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.evaluation.thumbnails import thumbnails
-from odr_jax.experiments.results import read_findings, write_results
+from odr_jax.evaluation.report_data import ReportData, embedding_of, thumbnails
+from odr_jax.experiments.results import write_results
+from odr_jax.inputs import Input
 
 FACTS = {"simulated": True, "trained_on_simulated": True, "left_out": {}, "identities_known": True}
-SETTINGS = {"report.faces": False, "report.threshold": 21, "range.coverage": 0.8}
 PHOTO = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
 
 
 def features_of(samples):
     noise = np.random.default_rng(0).normal(size=(len(samples), 5))
-    return ages_of(samples)[:, None] + noise
+    return samples.ages[:, None] + noise
 
 
-MODEL = types.SimpleNamespace(embed=features_of)
+def aged(*ages):
+    return Dataset.from_samples(Sample(f"s{n}", {}, "", (x, x)) for n, x in enumerate(ages))
+
+
+def written(folder, tested, predictions, details=None, population=None):
+    facts, settings = FACTS | (details or {}), {"objective.gamma": 2.5}
+    options = {"population": population or tested, "threshold": 21, "coverage": 0.8}
+    return write_results(
+        folder, tested, predictions, 30.0, facts, settings, embed=features_of, **options
+    )
 
 
 def history(*losses):
@@ -45,10 +50,12 @@ def page_of(results):
 def full(walkers, tmp_path_factory):
     """Results with everything that a report can show. Sample n is n years old, and n/10 off."""
     geis, ages = sorted(walkers.glob("GEI/*.png")), np.arange(60.0)
-    samples = [
-        Sample(f"<i>{n}</i>", {"gei": geis[n]}, f"p{n}", age, ["female", "male", None][n % 3])
-        for n, age in enumerate(ages.tolist())
-    ]
+    samples = Dataset.from_samples(
+        Sample(
+            f"<i>{n}</i>", {"gei": Input(geis[n])}, f"p{n}", (n, n), ["female", "male", ""][n % 3]
+        )
+        for n in range(60)
+    )
     guesses = (1.1 * ages).round(4)
     low = np.where(ages < 55, guesses - 3, np.nan)
     predictions = Predictions(
@@ -60,7 +67,6 @@ def full(walkers, tmp_path_factory):
         distribution=np.eye(126)[guesses.astype(int)],
         rises=ages % 4,
     )
-    outcome = Outcome(samples, predictions.with_cuts([20, 40]), 30.0)
     details = {
         "history": history(3, 2),
         "folds": [{"history": history(5, 4)}, {"history": history(7, 6)}],
@@ -70,10 +76,7 @@ def full(walkers, tmp_path_factory):
         "fusion": {"face+speech": {"face": 0.87654321}},
     }
     folder = tmp_path_factory.mktemp("full")
-    dataset = [*samples, Sample("untested", {}, age=70.5, gender="male")]
-    return write_results(
-        folder, outcome, score(outcome) | FACTS | details, SETTINGS, MODEL, dataset
-    )
+    return written(folder, samples, predictions.with_cuts([20, 40]), details, samples + aged(70.5))
 
 
 def test_the_page_is_whole_and_refers_to_nothing_outside_itself(full):
@@ -97,6 +100,7 @@ def test_the_page_says_what_a_reader_must_know(full):
     assert "Only 55 samples have a range" in page
     assert all(text in page for text in ("Promised: 80.0%", "Under or over 21", ">0.8765<"))
     assert ("&lt;u&gt;age: gamma" in page, "&lt;i&gt;59" in page) == (True, True)
+    assert "<td>objective.gamma</td><td>2.5</td>" in page
     assert not re.search("<[iu]>", page)
 
 
@@ -137,23 +141,25 @@ def test_a_notebook_shows_a_figure_without_pyplot(full):
 
 
 def test_the_embedding_keeps_neighbours_together(full):
-    places = read_findings(full).embedding
+    places = ReportData.of(full).embedding
     distances = np.linalg.norm(places[:, None] - places, axis=-1) + np.diag([np.inf] * 60)
     assert np.abs(distances.argmin(axis=1) - np.arange(60)).max() <= 4
 
 
 def test_a_model_is_asked_for_the_same_few_features_and_may_have_none():
-    samples, asked = [Sample(str(n), {}) for n in range(5000)], []
+    samples, asked = aged(*[30] * 5000), []
     for _ in range(2):
         assert embedding_of(samples, asked.append) is None
-    assert (len(asked[0]), asked[0]) == (400, asked[1])
+    assert (len(asked[0]), list(asked[0].ids)) == (400, list(asked[1].ids))
     for value in (0, np.nan):
         assert embedding_of(samples, lambda some, x=value: np.full((len(some), 8), x)) is None
 
 
 def test_a_photo_is_shown_only_on_request_even_in_the_gei_column(tmp_path):
     inputs = [{"face": PHOTO}, {"gei": PHOTO}, {"gei": tmp_path / "gone.png"}, {}]
-    samples = {row: Sample("", sources) for row, sources in enumerate(inputs)}
+    samples = Dataset.from_samples(
+        Sample("", {name: Input(x) for name, x in row.items()}) for row in inputs
+    )
     assert thumbnails(samples, faces=False) == {}
     assert thumbnails(samples, faces=True).keys() == {0, 1}
 
@@ -170,7 +176,7 @@ def test_evaluate_shows_faces_on_request_and_takes_them_out_again(
 
     results = evaluate(fusion_run, data, out)
     assert ("data:image/png" in page_of(results), "--faces" in page_of(results)) == (False, True)
-    assert read_findings(out).pictures == {}
+    assert ReportData.of(out).pictures == {}
     for bad, message in [({"threshold": 17.5}, "whole age"), ({"views": [90]}, "ou_mvlp")]:
         with pytest.raises(InputError, match=message):
             evaluate(fusion_run, data, out, **bad)
@@ -188,14 +194,11 @@ def test_evaluate_takes_the_views_of_the_run_unless_given_others(odr, tiny_run, 
     command = "evaluate", run, f"--data={data}", f"--out={tmp_path / 'out'}", "--layout=ou_mvlp"
     for flags, views in [([], ["075"]), (["--views=60,90"], ["060", "090"])]:
         assert odr(*command, *flags)[0] == 0
-        assert [name[:3] for name in read_findings(tmp_path / "out").ids] == views
+        assert [name[:3] for name in ReportData.of(tmp_path / "out").tested.ids] == views
 
 
 def test_one_bare_sample_makes_a_report_and_says_why_a_figure_is_missing(tmp_path):
-    outcome = Outcome([Sample("only", {}, age=30.0)], Predictions(np.array([30.0])), 30.0)
-    results = write_results(
-        tmp_path, outcome, score(outcome) | FACTS, SETTINGS, MODEL, outcome.samples
-    )
+    results = written(tmp_path, aged(30), Predictions(np.array([30.0])))
     assert "too few subjects" in page_of(results)
     missing = {
         "calibration": "not calibrated",
@@ -213,12 +216,48 @@ def test_one_bare_sample_makes_a_report_and_says_why_a_figure_is_missing(tmp_pat
         figures.confusion(tmp_path / "nowhere")
 
 
-def test_figures_are_drawn_from_the_files_of_an_earlier_release(full, tmp_path):
+def test_a_key_that_a_run_lacks_is_named_with_the_cure(full, tmp_path):
     shutil.copy(full.folder / "predictions.csv", tmp_path)
     by_age = {name: {"mae": group["mae"]} for name, group in full.metrics["by_age"].items()}
     (tmp_path / "metrics.json").write_text(json.dumps(FACTS | {"by_age": by_age}))
-    assert len(figures.cumulative_score(tmp_path).axes[0].lines) == 1
-    assert len(figures.error_by_age(tmp_path).axes[0].patches) == 6
+    assert len(figures.error_by_age(ReportData.of(tmp_path)).axes[0].patches) == 6
+    for name in set(figures.__all__) - {"error_by_age", "predicted_against_true"}:
+        with pytest.raises(InputError, match=r"delete its report\.html, and repeat its command"):
+            getattr(figures, name)(tmp_path)
+
+
+def test_width_stands_beside_coverage(full):
+    assert "inside their range (6.0 years wide on average)" in repr(full)
+    assert "Promised: 80.0%<br>Mean width: 6.00 years" in page_of(full)
+    widths = [bar.get_height() for bar in figures.coverage(full).axes[1].patches]
+    assert widths == pytest.approx([6] * 8)
+
+
+def test_a_report_explains_why_no_sample_has_a_range(tmp_path):
+    none = np.full(2, np.nan)
+    calibration = {
+        "distribution": np.eye(126)[[12, 33]],
+        "calibrated_ages": np.tile([5, 60], (2, 1)),
+    }
+    said = Predictions(np.array([12.0, 33]), age_low=none, age_high=none, **calibration)
+    results = written(tmp_path, aged(10, 30), said)
+    assert (results.metrics["no_range_count"], results.metrics["threshold"]["brier"]) == (2, 0)
+    assert ("No sample has a range" in repr(results), "inside" in repr(results)) == (True, False)
+    assert "There are none. To hold 80.0% of the true ages" in page_of(results)
+    with pytest.raises(InputError, match="No sample has a range"):
+        figures.coverage(results)
+
+
+def test_a_row_without_an_answer_is_listed_and_not_scored(tmp_path, read_rows):
+    said = Predictions(np.array([np.nan, 22, 34]), problem=np.array(["it is blank.", "", ""]))
+    results = written(tmp_path, aged(10, 20, 30), said.with_cuts([25]))
+    assert [results.metrics[key] for key in ("count", "unanswered", "mae")] == [2, 1, 3]
+    assert "got no answer" in repr(results)
+    first = read_rows(tmp_path / "predictions.csv")[0]
+    assert (first["predicted_age"], first["problem"]) == ("", "it is blank.")
+    assert ReportData.of(results).errors.tolist() == [2, 4]
+    with pytest.raises(InputError, match="s0: it is blank"):
+        written(tmp_path, aged(10), said[:1])
 
 
 def test_matplotlib_and_scikit_learn_wait_until_a_report_is_drawn():

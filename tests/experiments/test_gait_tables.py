@@ -6,9 +6,9 @@ import json
 import pytest
 
 from odr_jax.configuration.names import flatten
+from odr_jax.data.layouts import recognise
 from odr_jax.experiments import training
 from odr_jax.experiments.results import Results
-from odr_jax.experiments.tables.recognition import recognise
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_the_baselines_are_measured_and_then_tested_elsewhere(reproduce, shared,
 
 
 def test_a_network_is_timed_and_its_run_shared(reproduce, shared, tiny_flags, monkeypatch):
-    monkeypatch.setattr("odr_jax.experiments.tables.gait_cells._TIMING_SECONDS", 0)
+    monkeypatch.setattr("odr_jax.experiments.tables.gait._TIMING_SECONDS", 0)
     networks, notes, _ = reproduce("gait-3", shared, *tiny_flags, "--rows=glcnn")
     assert float(networks[2][5]) > 0
     assert (networks[2][0], networks[2][6]) == ("GL-CNN", "0.0899")
@@ -123,6 +123,17 @@ def test_faces_run_under_both_splits(reproduce, configs, tmp_path):
         for protocol in ("random_k_fold", "k_fold")
         for weight in (0, 0.25)
     ]
+    assert not any(fields["protocol.own_split"] for fields in configs.values())
+
+
+def test_a_table_replaces_its_own_files_and_no_others(odr, reproduce, configs, walkers, tmp_path):
+    for flags in (["--seeds=2"], [], []):
+        reproduce("gait-4", tmp_path, *flags)
+    configs.clear()
+    (tmp_path / "gait-4.tex").write_text("My paper")
+    messages = odr("reproduce", "gait-4", f"--data={walkers}", f"--workdir={tmp_path}")[2]
+    assert "would overwrite gait-4.tex in" in messages
+    assert (configs, (tmp_path / "gait-4.tex").read_text()) == ({}, "My paper")
 
 
 @pytest.mark.parametrize(

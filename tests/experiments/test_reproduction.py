@@ -77,3 +77,21 @@ def test_text_stays_text_in_every_format(tmp_path):
     assert r"\textbackslash{}input\{x\}\_50\%" in (tmp_path / "t.tex").read_text()
     assert "'=1" in (tmp_path / "t.csv").read_text()
     assert cell([1.0, 3.0], 2) == "2.00 ± 1.41"
+
+
+@pytest.mark.parametrize(
+    ("flags", "how", "count"),
+    [
+        ([], "on the test part that it marks", "12"),
+        (["--config.protocol.name=k_fold", "--config.protocol.folds=2"], "in folds that", "48"),
+    ],
+)
+def test_a_table_names_the_protocol_that_ran(flags, how, count, odr, people, read_rows, tmp_path):
+    lines = [
+        f"{row['subject']},{row['age']},{people.parent / row['face']},{'test' * (n >= 36)}"
+        for n, row in enumerate(read_rows(people))
+    ]
+    (data := tmp_path / "split.csv").write_text("\n".join(["subject,age,face,split", *lines]))
+    command = "reproduce", "fusion-2", f"--data={data}", f"--workdir={tmp_path}"
+    assert how in odr(*command, *QUICK[1:], *flags)[1]
+    assert read_rows(tmp_path / "fusion-2.csv")[0]["samples"] == count

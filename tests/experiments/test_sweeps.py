@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import pytest
 
@@ -7,6 +8,8 @@ import odr_jax
 from odr_jax import DivergedError, InputError
 from odr_jax.experiments import training
 from odr_jax.experiments.results import Results
+from odr_jax.models import GLCNN
+from odr_jax.ordinal import ODL
 
 CLEAN = {"simulated": False, "trained_on_simulated": False, "left_out": {}, "cs5": 0.5}
 
@@ -73,8 +76,12 @@ def test_the_rank_comes_from_validation_and_seeds_share_the_split(pretend, tiny,
 def test_folds_are_averaged_and_tied_fields_follow(pretend, tiny, tmp_path):
     folds = [{"validation_mae": 1.0}, {"validation_mae": 2.0}]
     calls, config = pretend(lambda _: {"folds": folds, "validation_mae": 9, "mae": 3}), tiny()
+    config.optimizer.schedule = "step"
     config.optimizer.decay_epochs = config.train.get_ref("epochs") // 2
-    config.sweep.grid = [("train.epochs", range(4, 9, 4)), ("data.noise", ["../a/b", "../a_b"])]
+    config.sweep.grid = [
+        ("train.epochs", range(4, 9, 4)),
+        ("train.init_from", ["../a/b", "../a_b"]),
+    ]
     ranking = odr_jax.train(config, tmp_path)
     assert ranking.best.validation_mae == 1.5
     assert [config.optimizer.decay_epochs for config, _ in calls] == [2, 2, 4, 4]
@@ -105,3 +112,69 @@ def test_a_faulty_sweep_starts_nothing(grid, message, tiny, tmp_path):
 def test_a_single_runs_folder_is_refused(tiny, tiny_run):
     with pytest.raises(InputError, match="holds a single run"):
         odr_jax.train(tiny(sweep__seeds="0,1"), tiny_run)
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "parts"),
+    [
+        ("objective.name", ["odl", "coral"], {"objective": ODL()}),
+        ("objective.name", ["coral"], {"objective": ODL()}),
+        ("objective.emd_weight", [1, 10], {"objective": ODL(emd_weight=10.0)}),
+        ("network.hidden", [(8,), (16,)], {"module": GLCNN(num_outputs=1, hidden=(8,))}),
+        ("svm.costs", [(1,), (4,)], {}),
+        ("protocol.folds", [3, 5], {}),
+        ("data.alignment", ["eyes", "none"], {}),
+    ],
+)
+def test_a_field_that_changes_nothing_is_refused(field, values, parts, tiny, tmp_path):
+    config = tiny()
+    config.sweep.grid = [("train.epochs", [1, 2]), (field, values)]
+    with pytest.raises(InputError, match=f"^{field} has no effect"):
+        odr_jax.train(config, tmp_path, **parts)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_field_that_only_some_variants_use_is_swept(pretend, tiny, tmp_path):
+    calls = pretend(lambda _: {"validation_mae": 1, "mae": 1})
+    lists = {"sweep__objective__name": "mae,odl", "sweep__objective__emd_weight": "1,2"}
+    odr_jax.train(tiny(**lists), tmp_path)
+    assert len(calls) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("sweep.csv", "rank,validation MAE\n1,2.5\n\nMy notes\n"),
+        ("sweep.md", "## Sweep\n\n| rank |\n\n- To do\n"),
+        ("sweep.tex", "\\begin{table}\n\\caption{Sweep. Mine.}\n"),
+        ("sweep.md", ""),
+    ],
+)
+def test_a_users_file_is_not_overwritten(name, text, pretend, tiny, tmp_path):
+    calls = pretend(lambda _: {"validation_mae": 1, "mae": 1})
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"would overwrite {name}"):
+        odr_jax.train(tiny(sweep__seeds="0,1"), tmp_path)
+    assert (calls, (tmp_path / name).read_text()) == ([], text)
+
+
+def test_nor_is_the_manifest(fusion, people, tmp_path):
+    manifest = shutil.copy(people, tmp_path / "sweep.csv")
+    with pytest.raises(InputError, match=r"would overwrite sweep\.csv"):
+        odr_jax.train(fusion(data__path=manifest, sweep__seeds="0,1"), tmp_path)
+    assert list(tmp_path.iterdir()) == [manifest]
+
+
+def test_a_table_of_release_0_2_is_replaced(pretend, tiny, tmp_path):
+    note = "Ranked on validation MAE. Test figures play no part in it. One seed."
+    earlier = {
+        "sweep.csv": f"rank,runs\n1,runs/base-seed*\n\n{note}\n",
+        "sweep.md": f"## Sweep\n\n| rank |\n| ---- |\n| 1    |\n\n- {note}\n",
+        "sweep.tex": f"\\begin{{table}}\n\\caption{{Sweep. {note}}}\n",
+    }
+    for name, text in earlier.items():
+        (tmp_path / name).write_text(text)
+    pretend(lambda _: {"validation_mae": 1, "mae": 7.25})
+    for _ in range(2):
+        odr_jax.train(tiny(sweep__seeds="0,1"), tmp_path)
+    assert all("7.25" in (tmp_path / name).read_text("utf-8") for name in earlier)
