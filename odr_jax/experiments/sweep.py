@@ -18,10 +18,10 @@ from odr_jax import console
 from odr_jax.configuration.checking import changed
 from odr_jax.configuration.names import SEEDS, SWEPT, spelt
 from odr_jax.configuration.usage import used_settings
+from odr_jax.constants import RECORD
 from odr_jax.data import Dataset, layouts
 from odr_jax.errors import DivergedError, InputError, raise_if_any
 from odr_jax.experiments.results import Results
-from odr_jax.experiments.run_folder import RECORD
 from odr_jax.experiments.runner import Runner, require_runnable
 from odr_jax.experiments.tables.table import NO_FIGURE, RANKED, Table, cell, percent
 from odr_jax.storage import combined_digest
