@@ -80,14 +80,18 @@ def many_pictures(folder: Path, pictures: Path, count: int, rounds: int = 3) -> 
 def save_models(folder: Path) -> None:
     import jax
     import torch
+    from PIL import Image
 
     import odr_jax
     from benchmarks.torch_glcnn import TorchGLCNN
+    from odr_jax.data import walkers
     from odr_jax.experiments.timing import untrained
-    from odr_jax.methods.saving import Card, save_model
+    from odr_jax.methods.saving import save
 
+    folder.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(next(walkers.simulate(1, seed=0)).gei).save(folder / "walker.png")
     model = untrained(odr_jax.config("oulp_age"))
-    save_model(folder / "glcnn", model, Card("network", "oulp_age", 30.0, False, None))
+    save(model, folder / "glcnn")
     torch.save(TorchGLCNN(jax.device_get(model.params)), folder / "glcnn.pt")
 
 
@@ -112,7 +116,7 @@ def main() -> None:
     if {"one", "many"} & set(options.rows):
         run(f"-m benchmarks.commands {folder} --save-models")
     if "one" in options.rows:
-        print(one_picture(folder, folder / f"simulate-{counts[0]}/GEI/00000001.png"))
+        print(one_picture(folder, folder / "walker.png"))
     if "many" in options.rows:
         print(many_pictures(folder, folder / f"simulate-{counts[1]}/GEI", counts[1]))
     return None

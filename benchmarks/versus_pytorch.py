@@ -98,6 +98,8 @@ def set_environment(options: argparse.Namespace) -> None:
         os.environ["JAX_NUM_CPU_DEVICES"] = str(options.cpu_devices)
     tune_process()
     os.environ.setdefault("JAX_ENABLE_COMPILATION_CACHE", "false")
+    # PyTorch takes only the first GPU.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if not options.small_pages:
         os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")

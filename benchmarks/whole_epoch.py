@@ -7,7 +7,6 @@ import argparse
 import functools
 import tempfile
 import time
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -23,27 +22,24 @@ def main() -> None:
     restart_with_huge_pages()
 
     import odr_jax
-    from odr_jax.configuration.checking import changed
-    from odr_jax.experiments.experiment import Study
+    from odr_jax.configuration.loading import overridden
     from odr_jax.training.loop import Loop
 
-    fields = {"data.path": options.data, "train.epochs": options.epochs}
-    fields |= {"protocol.validation_fraction": 0.1, "train.select": "best"}
-    study = Study(changed(odr_jax.config("oulp_age"), fields))
-    prepared, split = study.method.prepare(study.samples), study.final
+    fields = {"data.path": options.data, "train.epochs": str(options.epochs)}
+    fields |= {"protocol.validation_fraction": "0.1", "train.select": "best"}
     timed = functools.partialmethod(_timed, Loop.run)
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(Loop, "run", timed):
-        study.method.fit(prepared, split.train, split.validation, Path(folder))
+        odr_jax.train(overridden(odr_jax.config("oulp_age"), fields), folder)
 
 
-def _timed(loop: Any, run: Any, image_shape: tuple[int, ...]) -> Any:
+def _timed(loop: Any, run: Any) -> Any:
     """Bare steps are timed before and after the loop, in case the machine's speed drifts."""
     import jax
 
-    step, starts = loop.devices.training(loop.trainer.step), []
+    step, starts = loop.train_step, []
     batch, per_epoch = loop.batches[0], loop.batches.per_epoch
-    state, _ = step(loop.trainer.start(image_shape, loop.devices), batch)
-    loop.validate(state.variables)  # both are now compiled
+    state, _ = step(loop.init_state(), batch)
+    loop.validation.predict(state.variables)  # both are now compiled
 
     def bare_seconds(steps: int = max(3, per_epoch // 3)) -> float:
         nonlocal state
@@ -60,8 +56,8 @@ def _timed(loop: Any, run: Any, image_shape: tuple[int, ...]) -> Any:
         return step(*arguments)
 
     before = bare_seconds()
-    with mock.patch.object(loop.devices, "training", return_value=noted_step):
-        result = run(loop, image_shape)
+    with mock.patch.object(loop, "train_step", noted_step):
+        result = run(loop)
     whole = (time.perf_counter() - starts[0]) / len(starts)
     after, size = bare_seconds(), loop.batches.size
     print(f"{loop.devices}, batch {size}, {per_epoch} steps an epoch")

@@ -51,9 +51,7 @@ def run(options: argparse.Namespace) -> None:
         print(f"{'devices':>7} {'parallel':>8} {_HEADINGS}")
         for devices in timing.device_sets():
             for parallel in ("jit", "pmap"):
-                result = timing.time_training(
-                    model.spec, config, devices, parallel, options.seconds
-                )
+                result = timing.time_training(model, config, devices, parallel, options.seconds)
                 _print_row(f"{len(devices):>7} {parallel:>8}", result)
 
 

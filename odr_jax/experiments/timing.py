@@ -85,9 +85,11 @@ def time_inference(model: Model, size: int, seconds: float) -> Timing:
 
 
 def time_training(
-    spec: NetworkSpec, config: Any, devices: Devices, parallel: str, seconds: float
+    model: Model, config: Any, devices: Devices, parallel: str, seconds: float
 ) -> Timing:
     """A whole step, optimiser included, on a batch that starts on the host."""
+    spec = model.spec
+    assert isinstance(spec, NetworkSpec)
     init_state, train_step = compiled_steps(config, spec, _TOTAL_STEPS, devices, parallel)
     state, size = init_state(), config.train.batch_size
     rows = np.arange(size + -size % len(devices))

@@ -1,7 +1,12 @@
 """Orbax checkpoints that hold everything needed to carry on exactly."""
 
+import contextlib
 import dataclasses
+import errno
+import os
 import shutil
+import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -21,6 +26,7 @@ from odr_jax.training.step import TrainState
 _STATE = ("step", "params", "statistics", "optimizer")  # the stored names of a state's fields
 _SHARE = 0.03  # the most of a run's time that checkpoints at epoch ends may take
 _BYTES_PER_SECOND = 5e8  # a guess, until a checkpoint has been timed
+_METADATA_BYTES, _LARGEST_FILE = 2**20, 2**30
 
 
 @dataclasses.dataclass
@@ -44,8 +50,7 @@ class Checkpoints:
     def __init__(self, folder: Path, like: TrainState, seconds: float) -> None:
         """`like` has the state's shapes, and `seconds` is the most between two checkpoints."""
         self._folder, self._like, self._seconds = folder.absolute(), like, seconds
-        self._cost = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(like))
-        self._cost /= _BYTES_PER_SECOND
+        self._cost = _size(like) / _BYTES_PER_SECOND
         self._saved_at = time.perf_counter()
         self.step: int | None = None
 
@@ -68,6 +73,7 @@ class Checkpoints:
         try:
             with needing_room(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)
+                _require_room(self._folder, _size([arrays, progress.cross_fitted]))
                 with self._manager() as manager:
                     manager.save(step, args=ocp.args.Composite(**items), force=True)
                 saved = self._folder / str(step)
@@ -153,6 +159,23 @@ class Checkpoints:
             unfinished = path.name == ".partial" or ".orbax-checkpoint-tmp" in path.name
             if unfinished or (path.name.isdecimal() and int(path.name) != self.step):
                 shutil.rmtree(path, ignore_errors=True)
+
+
+def _require_room(folder: Path, size: int) -> None:
+    """Meets a full disk or a quota before Orbax does, which prints a traceback for each array."""
+    with contextlib.ExitStack() as stack:
+        size += _METADATA_BYTES
+        for start in range(0, size, _LARGEST_FILE) if sys.platform == "linux" else ():
+            file = stack.enter_context(tempfile.TemporaryFile(dir=folder))
+            try:
+                os.posix_fallocate(file.fileno(), 0, min(size - start, _LARGEST_FILE))
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # as on ZFS
+                    raise
+
+
+def _size(tree: Any) -> int:
+    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(tree))
 
 
 def _arrays(state: TrainState, best: Variables | None) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from odr_jax import cli
 
 _PATIENCE = 600  # seconds
 _CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir")
-_SLOW_IMPORTS = ["experiments.training", "methods.network.method", "data.prepared"]
+_SLOW_IMPORTS = ["experiments.training", "methods.network.fit", "inputs.cache"]
 
 
 def signal_after(target, call, name):

@@ -1,18 +1,24 @@
 """A user's own module and objective."""
 
 import dataclasses
+import json
+import shutil
 import textwrap
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import odr_jax
 from odr_jax import InputError
-from odr_jax.experiments.experiment import Study
-from odr_jax.methods.network.parts import build_module, build_objective
-from odr_jax.training import precision
+from odr_jax.methods.network.parts import sections, used_settings
+from odr_jax.methods.network.probing import probe
+from odr_jax.methods.network.spec import NetworkSpec
+from odr_jax.models import CNN, GLCNN
+from odr_jax.ordinal import ODL, RankScale
+from odr_jax.training import devices
 
 
 class Perceptron(nn.Module):
@@ -69,7 +75,7 @@ def test_loading_says_which_is_missing(run):
 
 def test_an_edited_objective_does_not_pass_for_the_finished_run(run, tiny):
     assert odr_jax.train(tiny(), run, Perceptron, Absolute()).metrics["count"] == 30
-    with pytest.raises(InputError, match="differs in its module or objective"):
+    with pytest.raises(InputError, match=r"objective\.unit|module or objective"):
         odr_jax.train(tiny(), run, Perceptron, Absolute(unit=31.0))
 
 
@@ -125,27 +131,94 @@ def test_unusual_variables_are_saved_and_a_lookalike_module_is_refused(tiny, tmp
         odr_jax.load(tmp_path, Unusual(1, gain=2.0))
 
 
-def test_a_subclass_takes_the_configs_values_for_fields_it_leaves_alone():
-    class Mine(odr_jax.ordinal.ODL):
+def spec_of(config, module=None, objective=None, **more):
+    config.network.custom, config.objective.custom = module, objective
+    more["custom"] = {"module": module, "objective": objective}
+    return NetworkSpec(*sections(config), RankScale(5.0, 1.0, 8), (16, 12, 1), 0.0, 255.0, **more)
+
+
+def test_a_class_takes_the_configs_values_for_fields_it_leaves_alone(tiny):
+    class Mine(ODL):
         pass
 
-    class Narrow(odr_jax.models.CNN):
+    class Narrow(CNN):
         hidden: tuple = (5,)
 
-    assert build_objective({"emd_weight": 3.0}, Mine()).emd_weight == 3
-    assert build_objective({"emd_weight": 3.0}, Mine(7.0)).emd_weight == 7
-    settings = {"name": "glcnn", "hidden": [9], "filters": [2, 2, 2]}
-    module = build_module(settings, Narrow, 4, gender_head=False)
-    assert (module.hidden, module.filters) == ((5,), (2, 2, 2))
+    module, objective, _ = spec_of(tiny(objective__emd_weight=3), Narrow, Mine).parts
+    assert (module.hidden, module.filters, objective.emd_weight) == ((5,), (4, 4, 8), 3)
 
 
-def test_a_run_of_a_users_code_is_the_same_run_on_a_gpu(tiny, monkeypatch):
-    for part, custom in {"network": Perceptron, "objective": Absolute()}.items():
-        config, digests = tiny(), []
-        config[part].custom = custom
-        study = Study(config)
-        prepared = study.method.prepare(study.samples)
-        for native in (False, True):
-            monkeypatch.setattr(precision, "has_native_bfloat16", lambda _, native=native: native)
-            digests.append(study.method.other_inputs(prepared, study.final.train))
-        assert digests[0] and digests[0] == digests[1]
+@pytest.mark.parametrize("fast", [True, False])
+def test_an_instance_is_used_as_it_is(tiny, fast):
+    config = tiny(objective__emd_weight=3, network__fast=fast)
+    given = GLCNN(1, hidden=(1024, 1024)), ODL(emd_weight=10.0)
+    module, objective, _ = spec_of(config, *given).parts
+    assert module == GLCNN(7, gender_head=True, hidden=(1024, 1024), fast=fast)
+    assert objective.emd_weight == 10
+    module, objective, _ = spec_of(config, *given, configures_instances=True).parts
+    assert (module.hidden, objective.emd_weight) == ((16,), 3)  # as models before format 3 were
+
+
+def test_the_used_settings_are_those_of_the_parts(tiny):
+    class Focal(Absolute):
+        gamma = 2.0
+
+        def __init__(self):
+            self.gender_weight, self.link, self.costs = 7, jax.nn.relu, np.arange(2)
+
+    always = {"network.custom", "network.gender_head", "network.precision"}
+    always |= {"objective.custom", "objective.gender_weight"}
+    config = tiny(objective__name="dex", network__name="vgg16", network__dropout=0.2)
+    settings = used_settings(config)
+    vgg = {
+        f"network.{name}" for name in ("name", "pretrained", "dropout", "stage_filters", "width")
+    }
+    assert set(settings) == always | vgg | {"objective.name"}
+    assert settings["network.dropout"] == 0.2
+
+    config = tiny()
+    config.network.custom, config.objective.custom = Perceptron(1, width=9), Focal()
+    settings = json.loads(json.dumps(used_settings(config)))
+    assert {name: settings[name] for name in settings.keys() - always} == {
+        "network.width": 9,
+        "objective.unit": 30,
+        "objective.gamma": 2,
+        "objective.link": "relu",
+        "objective.costs": [0, 1],
+        "objective.custom_gender_weight": 7,
+    }
+    assert (settings["network.custom"], settings["objective.custom"]) == ("Perceptron", "Focal")
+    assert settings["objective.gender_weight"] == config.objective.gender_weight
+
+
+class Edited(nn.Module):
+    num_outputs: int
+    edit: str = ""
+
+    @nn.compact
+    def __call__(self, images, train):
+        hidden = nn.Dense(4)(images.reshape(len(images), -1))
+        hidden = {"tanh": nn.tanh, "frozen": jax.lax.stop_gradient}.get(self.edit, jnp.array)(
+            hidden
+        )
+        hidden = nn.Dropout(0.5 * (self.edit == "dropout"), deterministic=not train)(hidden)
+        return nn.Dense(self.num_outputs, kernel_init=nn.initializers.zeros)(hidden)
+
+
+def test_the_probe_tells_edited_code_from_the_same_code_on_a_gpu(tiny, monkeypatch):
+    class ForChildren(ODL):
+        def loss(self, outputs, ages, scale):
+            return jnp.where(ages < 10, 1.1, 1) * super().loss(outputs, ages, scale)
+
+    before = probe(spec_of(tiny(), Edited))
+    edits = [(Edited(1, edit), None) for edit in ("tanh", "frozen", "dropout")]
+    for parts in [*edits, (Edited, ForChildren)]:
+        assert not np.allclose(probe(spec_of(tiny(), *parts)), before, rtol=1e-3, atol=0), parts
+    monkeypatch.setattr(devices, "has_native_bfloat16", lambda _: True)
+    assert probe(spec_of(tiny(network__precision="bfloat16"), Edited)) == before
+
+
+def test_edited_code_under_the_same_name_does_not_pass_for_the_finished_run(run, tiny, tmp_path):
+    squared = type("Absolute", (Absolute,), {"loss": lambda *x: Absolute.loss(*x) ** 2})
+    with pytest.raises(InputError, match="differs in its module or objective"):
+        odr_jax.train(tiny(), shutil.copytree(run, tmp_path / "run"), Perceptron, squared())

@@ -16,14 +16,14 @@ EVERY_STEP = "--config.train.checkpoint_seconds=0"
 QUICK = {"XLA_FLAGS": "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"}
 STEP_DONE = "odr_jax.training.monitor:Monitor.step_done"
 MOMENTS = {
-    "preparing": ("odr_jax.data.image_format:ImageFormat.load", 30),
+    "preparing": ("odr_jax.inputs.gait:Gait.load", 30),
     "in a checkpoint": ("orbax.checkpoint:PyTreeCheckpointHandler.finalize", 5),
     "saving the model": ("numpy.savez", 1),
 }
 
 
 def litter(run):
-    return [path.name for path in run.rglob(".*") if path.name != ".lock"]
+    return [path.name for path in [*run.rglob(".*"), *run.rglob("*-tmp*")] if path.name != ".lock"]
 
 
 def same_results(run, other):

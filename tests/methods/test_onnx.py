@@ -8,7 +8,6 @@ import jaxtyping
 import numpy as np
 import pytest
 from flax import linen as nn
-from odr_jax.methods.network.model import NetworkModel
 
 import odr_jax
 from odr_jax.methods.network import onnx_operations
@@ -46,6 +45,8 @@ def test_onnx_runtime_answers_as_predict_does(runtime, odr, tiny_run, tmp_path):
     facts = session.get_modelmeta().custom_metadata_map
     shape = [json.loads(facts[name]) for name in ("height", "width", "channels")]
     assert shape == [16, 12, 1]
+    picture = {"modality", "height", "width", "channels", "alignment", "crops", "framing"}
+    assert set(facts) == picture | {"layout", "colours", "objective", "scale", "simulated"}
     for count in (1, 7):
         pixels = np.random.default_rng(count).integers(0, 256, (count, *shape), np.uint8)
         age, male = session.run(["age", "male_probability"], {"pixels": pixels})
@@ -58,20 +59,16 @@ def test_onnx_runtime_answers_as_predict_does(runtime, odr, tiny_run, tmp_path):
 def test_every_objective_is_decoded_in_the_file(runtime, tiny_run, tmp_path, name):
     from odr_jax.methods.network import onnx_export
 
-    old, random = odr_jax.load(tiny_run).blueprint, np.random.default_rng(0)
-    network = old.network | {"name": "cnn", "fast": True, "gender_head": False}
-    blueprint = replace(old, network=network, objective=old.objective | {"name": name})
-    estimator, shape = blueprint.estimator(), blueprint.image.shape
-    variables = jax.tree.map(
-        lambda x: random.standard_normal(x.shape, np.float32) / 5, estimator.shapes(shape)
-    )
-    model = NetworkModel(blueprint, estimator, variables)
+    old, random = odr_jax.load(tiny_run), np.random.default_rng(0)
+    network = old.spec.network | {"name": "cnn", "gender_head": False}
+    spec = replace(old.spec, network=network, objective=old.spec.objective | {"name": name})
+    variables = jax.tree.map(lambda x: random.standard_normal(x.shape, np.float32) / 5, spec.shapes)
+    model, shape = replace(old, spec=spec, variables=variables), spec.input_shape
     assert onnx_export.write(model, tmp_path / "age.onnx") == ["age", "outputs"]
     pixels = random.integers(0, 256, (5, *shape), np.uint8)
     age, outputs = runtime.InferenceSession(tmp_path / "age.onnx").run(None, {"pixels": pixels})
-    np.testing.assert_allclose(
-        age, estimator.objective.decode(jnp.asarray(outputs), blueprint.scale), atol=1e-3
-    )
+    _, objective, scale = spec.parts
+    np.testing.assert_allclose(age, objective.decode(jnp.asarray(outputs), scale), atol=1e-3)
 
 
 @pytest.mark.parametrize("content", [b"id,age\n", b"\x08\x01", b"\x89PNG\r\n\x1a\n"])

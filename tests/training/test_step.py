@@ -1,75 +1,168 @@
 """With plain gradient descent at rate 1, a step's change in the weights is the gradient."""
 
-import dataclasses
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from unittest import mock
-
+import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 from jax.flatten_util import ravel_pytree
-from odr_jax.training.batches import Batches, Examples
-from odr_jax.training.branches import SideBySide
-from odr_jax.training.estimator import Estimator
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
 
+from odr_jax import InputError
+from odr_jax.data import Batch
 from odr_jax.models import GLCNN
-from odr_jax.ordinal import ODL, RankScale, odl
-from odr_jax.training.augmentation import Augmentation
-from odr_jax.training.devices import Devices, describe
-from odr_jax.training.inference import Inference
+from odr_jax.ordinal import CORAL, MAE, ODL, RankScale, odl
+from odr_jax.training import (
+    Augmentation,
+    init_state,
+    make_loss_fn,
+    make_predict_step,
+    make_train_step,
+)
+from odr_jax.training.devices import AXIS, Devices, describe
+from odr_jax.training.inference import Inference, batch_sizes
 from odr_jax.training.optimizers import optimizer
-from odr_jax.training.step import Trainer
 
-SHAPE, SCALE = (24, 16, 1), RankScale(10.0, 1.0, 8)
+SHAPE, SCALE, SGD = (24, 16, 1), RankScale(10.0, 1.0, 8), optax.sgd(1.0)
 MODULE = GLCNN(
     num_outputs=7, gender_head=True, filters=(8,), kernel_sizes=(3,), hidden=(16,), dropout=0.0
 )
-ESTIMATOR = Estimator(MODULE, ODL(), SCALE, gender_head=True, gender_weight=2.0)
 RANDOM = np.random.default_rng(0)
-IMAGES = RANDOM.integers(0, 256, (7, *SHAPE), np.uint8)
-AGES, MALES = RANDOM.uniform(10, 17, 7), np.array([0, 1, np.nan, 1, 0, np.nan, 1])
-EXAMPLES = Examples(IMAGES, AGES, MALES, np.arange(7))
+IMAGES = RANDOM.integers(0, 256, (8, *SHAPE), np.uint8)
+AGES, MALES = RANDOM.uniform(10, 17, 8), np.array([0, 1, np.nan, 1, 0, np.nan, 1, 0])
+LABELS = np.stack([AGES, AGES], axis=1), MALES, (np.arange(8) < 7) / 7  # the last row is padding
+BATCH = Batch(IMAGES, *(x.astype(np.float32) for x in LABELS))
 
 
-def loss_and_gradient(count, parallel, **augmentation):
-    devices = Devices(jax.devices()[:count])
-    trainer = Trainer(ESTIMATOR, optax.sgd(1.0), Augmentation(**augmentation))
-    state = trainer.start(SHAPE, devices)
-    before = np.array(ravel_pytree(state.params)[0])
-    batch = Batches(EXAMPLES, 7, devices.padded(7), seed=0)[0]
-    state, loss = devices.training(trainer.step, parallel)(state, batch)
-    return loss, before - ravel_pytree(state.params)[0]
+def loss_and_gradient(module, way="jit", count=1, batch=BATCH, **options):
+    parts, devices = (module, ODL(), SCALE, SGD), jax.devices()[:count]
+    state = init_state(*parts, batch.inputs)
+    step = make_train_step(*parts, axis_name=None if way == "jit" else "rows", **options)
+    if way == "pmap":
+        step = jax.pmap(step, "rows", in_axes=(None, 0), out_axes=None, devices=devices)
+        batch = jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch)
+    elif way == "jit":
+        step = jax.jit(step)
+    else:
+        layout = {"mesh": Mesh(devices, "rows"), "in_specs": (P(), P("rows")), "out_specs": P()}
+        step = jax.jit(jax.shard_map(step, **layout, check_vma=way == "checked"))
+    after, loss = step(state, batch)
+    assert after.step == 1
+    before, after = (ravel_pytree(jax.device_get(x.params))[0] for x in (state, after))
+    return float(loss), np.asarray(before - after)
+
+
+def assert_same(found, expected):
+    assert found[0] == pytest.approx(float(expected[0]), rel=1e-5)
+    np.testing.assert_allclose(found[1], expected[1], atol=1e-4 * np.abs(expected[1]).max())
 
 
 @pytest.fixture(scope="module")
-def plain():
+def variables():
+    return init_state(MODULE, ODL(), SCALE, SGD, IMAGES).variables
+
+
+@pytest.fixture(scope="module")
+def plain(variables):
     """The mean loss of the seven samples and its gradient, with no step, padding or devices."""
 
     def mean_loss(params):
-        logits = MODULE.clone(fast=False).apply({"params": params}, IMAGES / np.float32(255))
-        known = ~np.isnan(MALES)
-        gender = optax.sigmoid_binary_cross_entropy(logits[known, -1], MALES[known])
-        return (odl(logits[:, :-1], SCALE.encode(AGES)).sum() + 2 * gender.sum()) / 7
+        logits = MODULE.apply({"params": params}, IMAGES[:7] / np.float32(255))
+        known = ~np.isnan(MALES[:7])
+        gender = optax.sigmoid_binary_cross_entropy(logits[known, -1], MALES[:7][known])
+        return (odl(logits[:, :-1], SCALE.encode(AGES[:7])).sum() + 2 * gender.sum()) / 7
 
-    params = Trainer(ESTIMATOR, optax.sgd(1.0)).start(SHAPE, Devices(jax.devices()[:1])).params
-    loss, gradient = jax.jit(jax.value_and_grad(mean_loss))(params)
+    loss, gradient = jax.jit(jax.value_and_grad(mean_loss))(variables["params"])
     return loss, ravel_pytree(gradient)[0]
 
 
-@pytest.mark.parametrize("parallel", ["jit", "pmap"])
-@pytest.mark.parametrize("count", [1, 4])
-def test_every_way_of_running_gives_the_plain_gradient(plain, count, parallel):
-    loss, gradient = loss_and_gradient(count, parallel)
-    assert float(loss) == pytest.approx(float(plain[0]), rel=1e-5)
-    np.testing.assert_allclose(gradient, plain[1], atol=1e-4 * np.abs(plain[1]).max())
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize(("way", "count"), [("jit", 1), ("pmap", 4), ("checked", 4), ("free", 2)])
+def test_every_way_of_running_gives_the_plain_gradient(plain, way, count, fast):
+    assert_same(loss_and_gradient(MODULE.clone(fast=fast), way, count, gender_weight=2.0), plain)
 
 
-def test_augmentation_does_not_depend_on_the_device_count(plain):
-    one, four = (loss_and_gradient(n, "jit", mirror=True, shift=0.2)[0] for n in (1, 4))
-    assert float(one) == pytest.approx(float(four), rel=1e-5)
-    assert float(one) != pytest.approx(float(plain[0]), rel=1e-5)
+class Block(nn.Module):
+    @nn.compact
+    def __call__(self, tokens, _):
+        return nn.Dropout(0.3, deterministic=False)(nn.Dense(4)(tokens)), None
+
+
+class Dropping(nn.Module):
+    """Dropout in each form that Flax has."""
+
+    @nn.compact
+    def __call__(self, inputs, train):
+        tokens = nn.Dense(4)(inputs.reshape(len(inputs), 6, -1))
+        tokens = nn.Dropout(0.3, broadcast_dims=(1,))(tokens, deterministic=not train)
+        tokens = nn.Dropout(0.3, broadcast_dims=(-3,), deterministic=not train)(tokens)
+        tokens = nn.Dropout(0.3, rng_collection="noise")(tokens, not train)
+        flat = nn.Dropout(0.3, deterministic=not train)(tokens.reshape(-1, 4))
+        layers = {"variable_axes": {"params": 0}, "split_rngs": {"params": True, "dropout": True}}
+        tokens, _ = nn.scan(nn.remat(Block), length=2, **layers)()(flat.reshape(tokens.shape), None)
+        return nn.Dense(7)(tokens.reshape(len(inputs), -1))
+
+
+@pytest.mark.parametrize("module", [MODULE.clone(dropout=0.5), Dropping()], ids=["glcnn", "own"])
+def test_dropout_and_augmentation_do_not_depend_on_the_devices(module):
+    augment = Augmentation(mirror=True, shift=0.2)
+    one = loss_and_gradient(module, augment=augment)
+    for way, count in [("pmap", 2), ("checked", 4)]:
+        assert_same(loss_and_gradient(module, way, count, augment=augment), one)
+
+
+def test_masks_differ_by_row_layer_step_and_seed_and_keep_the_rate():
+    class Twice(nn.Module):
+        @nn.compact
+        def __call__(self, inputs):
+            masks = [nn.Dropout(0.25, deterministic=False)(inputs) for _ in range(2)]
+            self.put_variable("seen", "masks", jnp.stack(masks))
+            return inputs[:, :1]
+
+    def masks(seed, step):
+        loss_fn = make_loss_fn(Twice(), MAE(), SCALE, seed=seed)
+        batch = BATCH._replace(inputs=np.ones((8, 200), np.float32))
+        return loss_fn({}, batch, step, {"seen": {}})[1]["seen"]["masks"].reshape(16, 200)
+
+    drawn = np.concatenate([masks(0, 0), masks(0, 1), masks(1, 0)])
+    assert len(np.unique(drawn, axis=0)) == 48
+    np.testing.assert_allclose(np.unique(drawn), [0, 4 / 3])
+    assert np.mean(drawn == 0) == pytest.approx(0.25, abs=0.02)
+    np.testing.assert_array_equal(masks(0, 1), drawn[16:32])
+
+
+class Echo(nn.Module):
+    @nn.compact
+    def __call__(self, inputs):
+        self.sow("intermediates", "features", inputs)
+        return nn.Dense(1)(inputs.reshape(len(inputs), -1))
+
+
+@pytest.mark.parametrize(("dtype", "unit"), [(np.uint8, 255), (np.int32, 1), (np.float32, 1)])
+def test_only_bytes_are_scaled_and_inputs_may_have_any_shape(dtype, unit):
+    inputs, parts = np.arange(40, dtype=dtype).reshape(8, 5), (Echo(), CORAL(), SCALE)
+    state = init_state(*parts, SGD, inputs)
+    scores = make_predict_step(*parts)(state.variables, inputs)
+    np.testing.assert_allclose(scores.features, inputs / unit, rtol=1e-6)
+    assert scores.male is None
+    assert scores.exceedance.shape == (8, 7)
+    after, _ = jax.jit(make_train_step(*parts, SGD))(state, BATCH._replace(inputs=inputs))
+    heads = (ravel_pytree(x.params["objective_head"])[0] for x in (state, after))
+    assert not np.allclose(*heads)
+
+
+def test_mistakes_are_named(variables):
+    wide = GLCNN(num_outputs=SCALE.count, filters=(2,), kernel_sizes=(3,), hidden=(4,))
+    with pytest.raises(InputError, match=r"shape \(8, 7\), not \(8, 8\).*gender_head=True"):
+        loss_and_gradient(wide)
+    with pytest.raises(InputError, match=r"ODL is a class"):
+        make_train_step(MODULE, ODL, SCALE, SGD)
+    with pytest.raises(InputError, match=r"batch\.inputs"):
+        init_state(MODULE, ODL(), SCALE, SGD, SHAPE)
+    with pytest.raises(InputError, match=r"state\.variables"):
+        make_predict_step(MODULE, ODL(), SCALE)(variables["params"], IMAGES)
 
 
 def test_a_shift_moves_the_picture_and_a_mirror_flips_it():
@@ -83,64 +176,42 @@ def test_a_shift_moves_the_picture_and_a_mirror_flips_it():
     assert 3.8 < np.abs(np.abs(columns - 20) - 10).max() <= 4.11
 
 
-def test_each_epoch_has_every_row_once_in_a_new_order():
-    batches = Batches(EXAMPLES, size=3, padded_size=4, seed=5)
-    epochs = [np.concatenate([batches.rows(3 * e + s) for s in range(3)]).tolist() for e in (0, 1)]
-    assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(7))
-    assert epochs[0] != epochs[1]
-    assert batches[2].weights.tolist() == [1, 0, 0, 0]
-
-
-def test_1001_samples_on_four_devices_equal_one_device():
-    images = RANDOM.integers(0, 256, (1001, *SHAPE), np.uint8)
-    variables = jax.jit(ESTIMATOR.init, static_argnums=1)(jax.random.key(0), SHAPE)
-    inference = Inference(ESTIMATOR.answer)
+@pytest.mark.parametrize("count", [1, 1001])
+def test_inference_on_four_devices_equals_one_device(variables, count):
+    images = np.random.default_rng(1).integers(0, 256, (count, *SHAPE), np.uint8)
+    inference = Inference(make_predict_step(MODULE.clone(fast=True), ODL(), SCALE))
     shared = inference(inference.devices.replicate(variables), images)
-    whole = jax.jit(ESTIMATOR.answer)(variables, images)
+    logits = jax.jit(MODULE.apply)(variables, images / np.float32(255))
     assert len(inference.devices) == 4
-    np.testing.assert_allclose(shared.outputs, whole.outputs, atol=1e-5)
-    np.testing.assert_array_equal(shared.age, whole.age)
+    np.testing.assert_allclose(shared.outputs, logits[:, :-1], atol=1e-5)
+    np.testing.assert_allclose(shared.male, logits[:, -1], atol=1e-5)
+    np.testing.assert_array_equal(shared.age, 10 + (shared.outputs > 0).sum(axis=1))
+    assert shared.features.shape == (count, 16)
 
 
-def test_one_device_shares_its_work_among_threads(monkeypatch):
+def test_one_device_shares_its_work_among_threads_in_few_shapes(monkeypatch):
     monkeypatch.setattr("odr_jax.training.inference.usable_cores", lambda: 3)
-    inference = Inference(lambda scale, rows: scale * rows, Devices(jax.devices()[:1]))
-    assert inference.chunk_size == 450
-    for count in (2, 7, 49, 451):
-        rows = np.arange(count, dtype=np.float32).reshape(-1, 1, 1, 1)
-        np.testing.assert_array_equal(inference(inference.devices.replicate(2.0), rows), 2 * rows)
-
-
-def test_a_single_image_runs_its_branches_side_by_side(monkeypatch):
-    variables = jax.jit(ESTIMATOR.init, static_argnums=1)(jax.random.key(0), SHAPE)
-    plain = dataclasses.replace(ESTIMATOR, module=MODULE.clone(fast=False))
-    submit = mock.create_autospec(ThreadPoolExecutor.submit, side_effect=ThreadPoolExecutor.submit)
-    monkeypatch.setattr(ThreadPoolExecutor, "submit", submit)
-    apart, whole = SideBySide(ESTIMATOR.answer), jax.jit(plain.answer)
-    close = partial(np.testing.assert_allclose, atol=1e-5)
-    for image in IMAGES[:2, None]:
-        jax.tree.map(close, apart(variables, image), whole(variables, image))
-    variables["params"]["global_conv1"]["kernel"] *= -1  # what was kept of it is now stale
-    jax.tree.map(close, apart(variables, image), whole(variables, image))
-    assert submit.call_count == 3
+    devices, traced = Devices(jax.devices()[:1]), set()
+    inference = Inference(lambda scale, rows: traced.add(len(rows)) or scale * rows, devices)
+    assert batch_sizes(devices)[-1] == 450
+    for count in range(1, 500, 7):
+        rows = np.arange(count, dtype=np.float32).reshape(-1, 1)
+        np.testing.assert_array_equal(inference(devices.replicate(2.0), rows), 2 * rows)
+    assert len(traced) <= 5
 
 
 def test_the_gpu_program_lowers_for_cuda_and_runs_on_a_cpu(plain):
     """In bfloat16, a GPU's step has cuDNN's convolutions and none of the CPU's tuned forms."""
-    devices, narrow = Devices(jax.devices()[:1]), {"precision": "bfloat16"}
-    batch = Batches(EXAMPLES, 7, 7, seed=0)[0]
-    trainer = Trainer(dataclasses.replace(ESTIMATOR, **narrow), optax.sgd(1.0))
-    state = trainer.start(SHAPE, devices)
-    traced = devices.training(trainer.step).trace(state, batch)
+    parts, options = (ODL(), SCALE, SGD), {"precision": "bfloat16", "gender_weight": 2.0}
+    step = make_train_step(MODULE.clone(fast=True), *parts, axis_name=AXIS, **options)
+    state = init_state(MODULE, *parts, IMAGES)
+    traced = Devices(jax.devices()[:1]).training(step).trace(state, BATCH)
     program = traced.lower(lowering_platforms=("cuda",)).as_text()
     convolutions = [line for line in program.splitlines() if "stablehlo.convolution" in line]
-    assert len(convolutions) == 4  # the outputs and the kernel's gradient, in each branch
+    assert len(convolutions) >= 2  # the outputs, and the gradient of the kernel
     assert all(line.endswith("xbf16>") for line in convolutions)
     assert "optimization_barrier" not in program
-
-    same = dataclasses.replace(ESTIMATOR, module=MODULE.clone(fast=False), **narrow)
-    _, loss = devices.training(Trainer(same, optax.sgd(1.0)).step)(state, batch)
-    assert float(loss) == pytest.approx(float(plain[0]), rel=1e-2)
+    assert loss_and_gradient(MODULE, **options)[0] == pytest.approx(float(plain[0]), rel=1e-2)
 
 
 def test_adam_adds_its_decay_to_the_gradient_and_adamw_does_not():

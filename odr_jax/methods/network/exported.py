@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,22 +26,29 @@ def is_worthwhile() -> bool:
     return bool(jax.config.values["jax_compilation_cache_dir"]) and "flax" not in sys.modules
 
 
-def predict(spec: Any, variables: Variables, inputs: np.ndarray) -> Scores:
-    """What a built-in `NetworkSpec`'s predict step gives."""
-    file = _file(spec, variables, inputs)
-    if (program := _read(file)) is None:
-        predict_step = spec.predict_step
-        traced = jax.jit(lambda *arguments: predict_step(*arguments)._asdict())
+def predict_step(spec: Any) -> Callable[[Variables, np.ndarray], Scores]:
+    """That of a built-in `NetworkSpec`, compiled."""
+
+    @jax.jit
+    def step(variables: Variables, inputs: np.ndarray) -> Scores:
         # Without placements, so that the program suits any device of the platform.
         types = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), (variables, inputs))
-        program = bytes(jax.export.export(traced)(*types).serialize())
-        with contextlib.suppress(OSError):  # a read-only cache only costs time
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(file) as partial:
-                partial.write_bytes(hashlib.sha256(program).digest() + program)
-    # Even the first process runs what it wrote, since that is what JAX's cache must then hold.
-    call = jax.jit(jax.export.deserialize(bytearray(program)).call)
-    return Scores(**jax.device_get(call(variables, inputs)))
+        file = _file(spec.to_json(variables), types)
+        # Even the first process runs what it wrote, since that is what JAX's cache must then hold.
+        program = _read(file) or _write(file, spec.predict_step, types)
+        return Scores(**jax.export.deserialize(bytearray(program)).call(variables, inputs))
+
+    return lambda variables, inputs: jax.device_get(step(variables, inputs))
+
+
+def _write(file: Path, step: Callable, types: Any) -> bytes:
+    as_dict = jax.jit(lambda *arguments: step(*arguments)._asdict())
+    program = bytes(jax.export.export(as_dict)(*types).serialize())
+    with contextlib.suppress(OSError):  # a read-only cache only costs time
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(file) as partial:
+            partial.write_bytes(hashlib.sha256(program).digest() + program)
+    return program
 
 
 def _read(file: Path) -> bytes | None:
@@ -53,11 +61,10 @@ def _read(file: Path) -> bytes | None:
     return program if hashlib.sha256(program).digest() == checksum else None
 
 
-def _file(spec: Any, variables: Variables, inputs: np.ndarray) -> Path:
+def _file(fields: dict[str, Any], types: Any) -> Path:
     """Named after all that decides the program. It is in the cache, never in a model."""
     package, device = Path(__file__).parents[2], jax.local_devices()[0]
     code = [file.read_bytes() for name in _TRACED for file in sorted(package.glob(f"{name}/*.py"))]
     settings = sorted(item for item in os.environ.items() if item[0].startswith("JAX_"))
-    types = jax.tree.map(lambda x: f"{x.dtype}{x.shape}", (variables, inputs))
-    key = [spec.to_json(variables), types, device.device_kind, jax.__version__, settings, *code]
+    key = [fields, types, device.device_kind, jax.__version__, settings, *code]
     return cache_root() / "exported" / combined_digest(key)

@@ -34,20 +34,19 @@ class NetworkSpec(Spec):
     custom: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """The user's own "module" and "objective", which are never saved."""
 
+    has_layers = True
+
     def predict(self, variables: Variables, arrays: Mapping[str, Any]) -> Scores:
         (inputs,) = map(np.asarray, arrays.values())
         # Building the network is most of the work of a command that has only one picture.
-        if len(inputs) == 1 and "parts" not in vars(self) and exported.is_worthwhile():
-            return exported.predict(self, first_copy(variables), inputs)
+        if len(inputs) == 1 and exported.is_worthwhile():
+            return self._exported(first_copy(variables), inputs)
         return self.inference(variables, inputs)
 
     def describe(self, variables: Variables) -> str:
         name = self.network["custom"] or registry.NETWORKS[self.network["name"]].partition(":")[2]
-        (height, width, *_), ranks = self.input_shape, self.scale.ranks
-        return (
-            f"{name}: {count_parameters(variables):,} parameters, {height}×{width}, "
-            f"ages {ranks[0]:g} to {ranks[-1]:g}"
-        )
+        size = "×".join(map(str, self.input_shape[:2]))
+        return f"{name}: {count_parameters(variables):,} parameters at {size}"
 
     def to_json(self, variables: Variables) -> dict[str, Any]:
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -136,6 +135,10 @@ class NetworkSpec(Spec):
         """The same network in float32 and without the tuned kernels, as any platform runs it."""
         network = self.network | {"precision": "float32", "fast": False}
         return dataclasses.replace(self, network=network)
+
+    @functools.cached_property
+    def _exported(self) -> Callable[[Variables, np.ndarray], Scores]:
+        return exported.predict_step(self)
 
     def _probe(self, variables: Variables) -> np.ndarray:
         """The outputs for a fixed picture, by which a user's module is known again."""
