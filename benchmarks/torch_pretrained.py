@@ -6,7 +6,7 @@ import transformers
 from safetensors.torch import load_file
 from torch.nn import functional
 
-from odr_jax.pretrained.files import locate
+from odr_jax.pretrained import locate
 
 
 def dinov2() -> torch.nn.Module:

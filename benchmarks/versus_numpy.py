@@ -15,8 +15,8 @@ import jax
 import numpy as np
 
 from benchmarks import numpy_cortical, timing
-from odr_jax.inputs.audio import read_audio
 from odr_jax.features import cortical
+from odr_jax.inputs.audio import read_audio
 
 RATE = 16_000  # Hz
 # The product cuts the rate filters' faint tails, and samples their outputs sparsely.

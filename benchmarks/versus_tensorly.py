@@ -22,11 +22,8 @@ from tensorly.decomposition import parafac2 as tensorly_parafac2
 from tensorly.preprocessing import svd_compress_tensor_slices
 
 from benchmarks import timing
-from odr_jax import parafac2
-from odr_jax.data import layouts
-from odr_jax.data.labels import Labels
-from odr_jax.data.samples import FACE
-from odr_jax.data.vectors import Extractor
+from odr_jax import data, parafac2
+from odr_jax.inputs import Preprocessor
 
 DECADES = 7
 SAMPLED_FOLDS = 3
@@ -102,11 +99,12 @@ def compare_folds(folder: Path, all_folds: bool) -> None:
 
 def read_fgnet(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """BIF of unit length and one-hot decades, a column for each photo, and each photo's subject."""
-    samples = layouts.read(folder, "fgnet", Labels()).samples
-    faces = Extractor(FACE, "eyes")(samples).vectors.astype(np.float64).T
-    decades = np.array([sample.age for sample in samples], int) // 10
-    subjects = np.array([sample.subject for sample in samples])
-    return faces, np.eye(DECADES)[:, decades], subjects
+    dataset = data.load(folder, "fgnet")
+    prepared = Preprocessor.for_vectors(["bif"])(dataset.inputs)
+    dataset.raise_for(prepared.problems)
+    faces = prepared.arrays["bif"].astype(np.float64).T
+    decades = np.eye(DECADES)[:, dataset.ages.astype(int) // 10]
+    return faces, decades, dataset.people
 
 
 def random_problems() -> Iterator[tuple[str, Slices, int]]:

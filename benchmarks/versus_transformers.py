@@ -7,6 +7,7 @@ NumPy arrays. JAX is set up as in `odr`, with one virtual device a core.
 """
 
 import argparse
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -17,12 +18,12 @@ import transformers
 
 from benchmarks import timing, torch_pretrained
 from odr_jax import pretrained
-from odr_jax.registry import ENCODERS
 from odr_jax.cli.process import restart_with_huge_pages
+from odr_jax.inputs.embeddings import FaceEmbedding, VoiceEmbedding
 from odr_jax.models.wav2vec2 import SAMPLE_RATE
 from odr_jax.training.devices import Devices
 
-IMAGE_LAYERS, SPEECH_LAYERS = ENCODERS["dinov2"], ENCODERS["wav2vec2"]
+IMAGE_LAYERS, SPEECH_LAYERS = FaceEmbedding.layers, VoiceEmbedding.layers
 IMAGE_SHARE, SPEECH_SHARE = 4, 1  # the samples that a device takes in one call
 TOLERANCE = 1e-4
 
@@ -85,8 +86,9 @@ def main() -> None:
 
     ours = product("dinov2", IMAGE_LAYERS, devices)
     theirs = partial(torch_pretrained.dinov2_states, torch_pretrained.dinov2(), layers=IMAGE_LAYERS)
+    count = math.ceil(options.batch_size / len(devices)) * len(devices)
     for side in options.sides:
-        images = rng.standard_normal((devices.padded(options.batch_size), side, side, 3), "f")
+        images = rng.standard_normal((count, side, side, 3), "f")
         name, size = f"DINOv2-small, {side} pixels", IMAGE_SHARE * len(devices)
         print(compare(name, ours, theirs, images, size, options.rounds), flush=True)
 

@@ -12,6 +12,7 @@ from odr_jax.ordinal.scale import RankScale
 _Values = Sequence[float] | np.ndarray
 
 YEARS = np.arange(OLDEST_AGE + 1.0)
+FOLDS = 5
 _SUREST = 0.01  # a raw score counts as no nearer than this to 0 or 1
 _CHILDHOOD = 3.0  # years added before a logarithm
 _RIDGE = 1e-4  # keeps the weights finite if the held-apart answers are all exact
@@ -80,6 +81,21 @@ class Recalibration:
         bounds = [(0.0, np.inf)] * count + [(-np.inf, np.inf)] * knots
         found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x.tolist()
         return cls(found[:count], found[count:])
+
+    @classmethod
+    def out_of_fold(
+        cls,
+        scores: Float[np.ndarray, "n 125"],
+        estimates: Float[np.ndarray, " n"],
+        ages: Float[np.ndarray, " n"],
+    ) -> Float[np.ndarray, "n 125"]:
+        """Each sample's probabilities from a fit on the other folds, as a new sample's would be."""
+        folds, answers = np.arange(len(ages)) % FOLDS, np.empty(scores.shape, np.float32)
+        for fold in np.unique(folds):
+            own = folds == fold
+            others = cls.fit(scores[~own], estimates[~own], ages[~own])
+            answers[own] = others(scores[own], estimates[own])
+        return answers
 
     def __call__(
         self, scores: Float[np.ndarray, "n 125"], estimates: Float[np.ndarray, " n"]

@@ -12,12 +12,11 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from odr_jax.ordinal.calibration import YEARS
+from odr_jax.ordinal.calibration import FOLDS, YEARS
 
 _NEIGHBOURS = 40  # samples of like age that one quantile rests on, at the least
 _NEAR = 0.08  # ages within this share of each other, and a year, are always alike
 _SMOOTHING = 2.0  # years
-_PARTS = 5
 
 
 def fewest_samples(coverage: float) -> int:
@@ -38,15 +37,21 @@ class ConformalRanges:
         ages: Float[np.ndarray, " n"],
         coverage: float,
     ) -> "ConformalRanges":
-        """From answers for people whom the method was not fitted on."""
+        """From answers for people whom neither the method nor the recalibration was fitted on.
+
+        `Recalibration.out_of_fold` gives such distributions. With a few dozen samples, those of a
+        recalibration that saw them would make ranges that hold up to three points too few.
+        """
         errors = _errors(distributions, estimates)
-        own, parts = _at(errors, ages), np.arange(len(ages)) % _PARTS
+        own, folds = _at(errors, ages), np.arange(len(ages)) % FOLDS
         # One factor on the shape gives the coverage overall. A sample would flatter a shape that
         # it had helped to form, so each is measured against that of the others.
         shapes = np.array(
-            [_shape(own[parts != n], ages[parts != n], coverage) for n in range(_PARTS)]
+            [_shape(own[folds != n], ages[folds != n], coverage) for n in range(FOLDS)]
         )
-        factor = _quantile(_at(_filled(errors / shapes[parts], estimates), ages), coverage)
+        # At one level, or the fold with the largest errors would also have the lowest shape.
+        shapes /= shapes[:, ages.astype(int)].mean(axis=1, keepdims=True)
+        factor = _quantile(_at(_filled(errors / shapes[folds], estimates), ages), coverage)
         return cls((shapes.mean(axis=0) * factor * (1 + 1e-6)).tolist())
 
     def __call__(

@@ -102,4 +102,6 @@ def class_probabilities(
 
 
 def _as_array(values: ArrayLike) -> Array | np.ndarray:
-    return values if isinstance(values, np.ndarray) else jnp.asarray(values)
+    return (
+        np.asarray(values) if isinstance(values, np.ndarray | np.generic) else jnp.asarray(values)
+    )

@@ -4,7 +4,7 @@ from PIL import Image
 
 from odr_jax.errors import InputError
 from odr_jax.features import gei
-from odr_jax.features.gait_cycles import whole_cycles
+from odr_jax.features.gait_energy import whole_cycles
 
 STEP = 10  # frames
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from odr_jax.data.samples import Sound
-from odr_jax.data.screening import screen_sound
 from odr_jax.errors import InputError
 from odr_jax.features import mix_noise, resample
 from odr_jax.features.waveforms import without_long_pauses
+from odr_jax.inputs import Input
+from odr_jax.inputs.speech import Sound, Speech
 
 
 def tone(frequency, rate):
@@ -47,6 +47,10 @@ def test_half_a_second_of_each_pause_is_kept(background):
     word, pause = tone(220, 8000), np.random.default_rng(0).normal(0, background, 3 * 8000)
     assert len(without_long_pauses(np.r_[pause, word, pause, word], 8000)) == 3.5 * 8000
     assert len(without_long_pauses(np.r_[word, pause[:4000], word], 8000)) == 2.5 * 8000
+
+
+def screen_sound(sound):
+    Speech().load(Input(sound), screened=True)
 
 
 def test_steady_sounds_are_refused_and_syllables_under_a_hiss_are_not():

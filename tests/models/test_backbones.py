@@ -1,15 +1,9 @@
-from functools import partial
-
 import jax
 import numpy as np
 import pytest
-from jax import lax
-from jax.sharding import Mesh
-from jax.sharding import PartitionSpec as P
 
 from odr_jax.errors import InputError
-from odr_jax.models import VGG16, DINOv2, DINOv2Encoder, Wav2Vec2Encoder, time_convolutions, vgg
-from odr_jax.models.vgg_convolution import best_convolution, convolution
+from odr_jax.models import VGG16, DINOv2, DINOv2Encoder, Wav2Vec2Encoder, vgg
 
 
 def noise(*shape):
@@ -60,45 +54,6 @@ def test_the_published_sizes():
 def test_adaptive_pooling_repeats_and_averages():
     assert (vgg._averaging(2) @ [0, 10]).tolist() == [0, 0, 0, 5, 10, 10, 10]
     assert (vgg._averaging(8) @ np.arange(8)).tolist() == [0.5, 1.5, 2.5, 3.5, 4.5, 5.5, 6.5]
-
-
-def test_the_fast_convolution_has_the_plain_values_and_gradients():
-    def results(convolve, maps, kernel):
-        outputs, pull_back = jax.vjp(convolve, maps, kernel)
-        return outputs, *pull_back(outputs)
-
-    inputs, run = (noise(2, 50, 43, 16), noise(3, 3, 16, 8)), jax.jit(results, static_argnums=0)
-    for pair in zip(run(best_convolution, *inputs), run(convolution, *inputs), strict=True):
-        assert_close(*pair)
-
-
-def test_the_fast_convolutions_gradient_is_summed_over_devices():
-    def gradient(convolve, maps, kernel):
-        return jax.grad(lambda kernel: (convolve(maps, kernel) ** 2).sum())(kernel)
-
-    inputs, mesh = (noise(2, 6, 5, 16), noise(3, 3, 16, 4)), Mesh(jax.devices()[:2], "batch")
-    shared = jax.shard_map(
-        partial(gradient, best_convolution), mesh=mesh, in_specs=(P("batch"), P()), out_specs=P()
-    )
-    assert_close(jax.jit(shared)(*inputs), jax.jit(partial(gradient, convolution))(*inputs))
-
-
-def along_time(signal, kernel, stride, padding, groups=1):
-    options = {"dimension_numbers": ("NWC", "WIO", "NWC"), "feature_group_count": groups}
-    return lax.conv_general_dilated(signal, kernel, (stride,), [padding], **options)
-
-
-@pytest.mark.parametrize(("length", "size", "stride"), [(3, 3, 2), (14, 3, 2), (37, 10, 5)])
-def test_strided_convolutions_equal_xlas(length, size, stride):
-    inputs = noise(2, length, 4), noise(size, 4, 5), stride
-    found = jax.jit(time_convolutions.strided, static_argnums=2)(*inputs)
-    assert_close(found, along_time(*inputs, (0, 0)))
-
-
-def test_the_grouped_convolution_equals_xlas():
-    signal, kernel = noise(2, 21, 6), noise(6, 32, 3)
-    expected = along_time(signal, kernel.transpose(1, 2, 0), 1, (16, 15), groups=2)
-    assert_close(jax.jit(time_convolutions.grouped)(signal, kernel), expected)
 
 
 def test_padding_does_not_change_a_recordings_states():

@@ -3,12 +3,13 @@
 import jax
 import numpy as np
 import pytest
+from scipy.signal import correlate
 
 from odr_jax.models import CNN, GLCNN
 from odr_jax.models.glcnn import split_bands
 
 KEY = jax.random.key(0)
-SMALL = {"num_outputs": 5, "filters": (4, 6, 8), "hidden": (16, 12), "fast": False}
+SMALL = {"num_outputs": 5, "filters": (4, 6, 8), "hidden": (16, 12)}
 IMAGES = np.random.default_rng(0).random((3, 32, 12, 1), np.float32)
 
 
@@ -51,9 +52,36 @@ def test_parameter_names_are_those_in_saved_models(variables):
 )
 def test_bands_cover_the_image_in_the_papers_proportions(height, rows):
     images = jax.numpy.arange(float(height)).reshape(1, height, 1, 1)
-    bands = list(split_bands(images).values())
+    bands = split_bands(images)
     assert [band.shape[1] for band in bands] == rows
     np.testing.assert_array_equal(np.concatenate(bands, axis=1), images)
+
+
+def test_the_network_is_section_3_2_written_out_in_scipy():
+    module = GLCNN(5, filters=(2, 3, 4), hidden=(6, 7))
+    image = np.random.default_rng(0).random((128, 88, 1), np.float32)
+    logits, variables = jax.device_get(jax.jit(module.init_with_output)(KEY, image[None]))
+    params = variables["params"]
+
+    def leaky(units):
+        return np.maximum(units, 0.01 * units)
+
+    def stages(maps, *names):
+        for kernel, bias in ((params[name]["kernel"], params[name]["bias"]) for name in names):
+            padded = np.pad(maps, [(len(kernel) // 2,) * 2] * 2 + [(0, 0)])
+            maps = np.dstack([correlate(padded, k, "valid") for k in np.moveaxis(kernel, 3, 0)])
+            maps = np.pad(leaky(maps + bias), [(0, len(maps) % 2), (0, 0), (0, 0)], "edge")
+            maps = maps.reshape(len(maps) // 2, 2, -1, 2, len(bias)).max(axis=(1, 3))
+        return maps
+
+    whole = stages(image, "global_conv1", "global_conv2", "global_conv3")
+    bands = {"head": image[:22], "body": image[22:70], "feet": image[70:]}
+    local = np.vstack([stages(x, f"{name}_conv1", f"{name}_conv2") for name, x in bands.items()])
+    units = np.dstack([whole, stages(local, "local_conv3")[:16]]).ravel()
+    for name in ("hidden1", "hidden2"):
+        units = leaky(units @ params[name]["kernel"] + params[name]["bias"])
+    expected = units @ params["age"]["kernel"] + params["age"]["bias"]
+    np.testing.assert_allclose(logits[0], expected, atol=1e-4 * np.abs(expected).max())
 
 
 def test_a_band_sees_only_its_own_rows(variables):
@@ -78,7 +106,7 @@ def test_any_image_size(network, image_shape):
 
 @pytest.mark.parametrize("stages", [1, 2, 4])
 def test_any_number_of_stages(stages):
-    module = GLCNN(5, filters=(4,) * stages, kernel_sizes=(3,) * stages, fast=False)
+    module = GLCNN(5, filters=(4,) * stages, kernel_sizes=(3,) * stages)
     assert shapes(module, 21, 10, 1)[0] == (2, 5)
 
 

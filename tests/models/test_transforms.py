@@ -1,152 +1,86 @@
-"""The fast networks under JAX's transformations, against the plain ones."""
+"""Every network, with its default form, under JAX's transformations."""
 
 from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import pytest
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import AxisType
+from jax.sharding import PartitionSpec as P
 
-from odr_jax.models import CNN, GLCNN, fast_branch
+from odr_jax.models import CNN, GLCNN, VGG16, DINOv2
 
-KEY = jax.random.key(0)
-# Two stages: one over patches and one by Winograd.
-FAST = CNN(3, filters=(6, 8), kernel_sizes=(7, 5), hidden=(16,))
-PLAIN = FAST.clone(fast=False)
+SMALL = {"gender_head": True, "filters": (2, 3, 4), "hidden": (8,)}
+GLOBAL = {"global_conv1", "global_conv2", "global_conv3"}
+LOCAL = {f"{band}_conv{n}" for band in ("head", "body", "feet") for n in (1, 2)} | {"local_conv3"}
+VGG = {f"conv{s}_{n}" for s in range(1, 6) for n in range(1, 3 if s < 3 else 4)}
+NETWORKS = {
+    "glcnn": (GLCNN(3, **SMALL), (17, 12, 1), GLOBAL | LOCAL),
+    "cnn": (CNN(3, **SMALL), (17, 12, 1), GLOBAL),
+    "vgg16": (VGG16(3, stage_filters=(4,) * 5, width=8), (33, 32, 1), VGG),
+    "dinov2": (DINOv2(3, depth=1, width=16), (28, 14, 3), {"patches"}),
+}
 
 
-def noise(*shape):
-    return np.random.default_rng(0).random(shape, np.float32)
+class Case(NamedTuple):
+    module: Any
+    variables: dict
+    images: np.ndarray
+    convolutions: set[str]
+    logits: np.ndarray
+    grads: dict
+    """Of `loss`."""
 
 
 def loss(module, variables, images):
-    return (module.apply(variables, images) ** 2).sum()
+    """In training, so with dropout."""
+    return (module.apply(variables, images, True, rngs={"dropout": jax.random.key(0)}) ** 2).sum()
 
 
-def assert_close(actual, expected):
-    for left, right in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
-        np.testing.assert_allclose(left, right, rtol=0, atol=1e-4 * np.abs(right).max())
+def assert_close(found, expected):
+    largest = max(np.abs(leaf).max() for leaf in jax.tree.leaves(expected))
+    assert largest > 0
+    jax.tree.map(partial(np.testing.assert_allclose, rtol=0, atol=1e-4 * largest), found, expected)
 
 
-@pytest.fixture(scope="module")
-def images():
-    return noise(2 * jax.device_count(), 13, 10, 3)
+@pytest.fixture(scope="module", params=NETWORKS)
+def case(request):
+    (module, shape, convolutions), random = NETWORKS[request.param], np.random.default_rng(0)
+    images = random.random((4, *shape), np.float32)
+    shapes = jax.eval_shape(module.init, jax.random.key(0), images)
+    variables = jax.tree.map(lambda like: random.standard_normal(like.shape, "f") / 4, shapes)
+    logits = jax.jit(module.apply)(variables, images)
+    grads = jax.jit(jax.grad(partial(loss, module)))(variables, images)
+    return Case(module, variables, images, convolutions, *jax.device_get((logits, grads)))
 
 
-@pytest.fixture(scope="module")
-def variables(images):
-    return jax.jit(PLAIN.init)(KEY, images)
+def test_vmap_over_samples_gives_the_batchs_logits(case):
+    by_sample = jax.jit(jax.vmap(case.module.apply, (None, 0)))
+    assert_close(by_sample(case.variables, case.images[:, None])[:, 0], case.logits)
 
 
-@pytest.fixture(scope="module")
-def gradient(variables, images):
-    return jax.jit(jax.grad(partial(loss, PLAIN)))(variables, images)
+def test_forward_mode_agrees_with_reverse_mode(case):
+    function = partial(loss, case.module, images=case.images)
+    _, change = jax.jit(partial(jax.jvp, function))((case.variables,), (case.grads,))
+    assert_close(change, sum(np.vdot(grad, grad) for grad in jax.tree.leaves(case.grads)))
 
 
-def test_glcnn_on_a_flat_background():
-    images = np.pad(noise(3, 37, 8, 1), [(0, 0), (4, 4), (17, 17), (0, 0)])
-    fast = GLCNN(5, filters=(6, 8, 8), hidden=(16,))
-    plain = fast.clone(fast=False)
-    variables = jax.jit(plain.init)(KEY, images)
-    run = jax.jit(jax.value_and_grad(loss, argnums=1), static_argnums=0)
-    assert_close(run(fast, variables, images), run(plain, variables, images))
+def test_explicit_sharding_of_the_batch(case):
+    with jax.set_mesh(jax.make_mesh((2,), ("batch",), axis_types=(AxisType.Explicit,))):
+        images = jax.device_put(case.images, P("batch"))
+        logits = jax.jit(case.module.apply)(case.variables, images)
+        gradient = jax.jit(jax.grad(partial(loss, case.module)))
+        for variables in (case.variables, jax.device_put(case.variables, P())):
+            assert_close(gradient(variables, images), case.grads)
+    assert logits.sharding.spec[0] == "batch"
+    assert_close(logits, case.logits)
 
 
-@pytest.mark.parametrize("train", [False, True])
-def test_samples_in_groups_and_chunks(monkeypatch, train):
-    monkeypatch.setattr(fast_branch, "_CHUNK_VALUES", 2 * 32 * 32 * 8)
-    images, fast = noise(12, 32, 32, 1), CNN(3, filters=(8,), kernel_sizes=(3,), hidden=())
-    variables = jax.jit(fast.init)(KEY, images)
-
-    def total(variables, module):
-        return (module.apply(variables, images, train) ** 2).sum()
-
-    run = jax.jit(jax.value_and_grad(total), static_argnums=1)
-    assert_close(run(variables, fast), run(variables, fast.clone(fast=False)))
-
-
-def test_a_stage_with_no_tuned_form_runs_plain_among_tuned_ones(images):
-    mixed = FAST.clone(kernel_sizes=(3, 7))
-    variables = jax.jit(mixed.init)(KEY, images)
-    run = jax.jit(loss, static_argnums=0)
-    assert_close(run(mixed, variables, images), run(mixed.clone(fast=False), variables, images))
-
-
-def test_half_precision_rounds_no_worse_than_in_the_plain_network(variables, images):
-    narrow = jax.tree.map(lambda array: array.astype(jax.numpy.bfloat16), (variables, images))
-    exact = jax.jit(PLAIN.apply)(variables, images)
-    fast, plain = (jax.jit(module.apply)(*narrow) for module in (FAST, PLAIN))
-    assert fast.dtype == plain.dtype == jax.numpy.bfloat16
-    assert np.linalg.norm(fast - exact) < 1.5 * np.linalg.norm(plain - exact)
-
-
-def test_images_with_other_channels_than_the_weights_are_refused(variables, images):
-    with pytest.raises(ValueError, match="1 channels, and the weights were made for 3"):
-        FAST.apply(variables, images[..., :1])
-
-
-def test_a_single_sample_with_every_gradient():
-    image = noise(1, 32, 32, 1)  # 512 features: two blocks of the dense kernel
-    variables = jax.jit(PLAIN.init)(KEY, image)
-    run = jax.jit(jax.value_and_grad(loss, argnums=(1, 2)), static_argnums=0)
-    assert_close(run(FAST, variables, image), run(PLAIN, variables, image))
-
-
-def test_eager_gradients_repeat_bit_for_bit(variables, images, gradient):
-    first, second = (jax.grad(partial(loss, FAST))(variables, images) for _ in range(2))
-    assert_close(first, gradient)
-    jax.tree.map(np.testing.assert_array_equal, first, second)
-
-
-def test_vmap_gives_gradients_by_sample(variables, images, gradient):
-    by_sample = jax.jit(jax.vmap(jax.grad(partial(loss, FAST)), (None, 0)))
-    grads = by_sample(variables, images[:, None])
-    assert_close(jax.tree.map(lambda grad: grad.sum(axis=0), grads), gradient)
-
-
-def test_vmap_runs_an_ensemble(variables, images):
-    members = jax.tree.map(lambda leaf: np.stack([leaf, -leaf]), variables)
-    fast, plain = (jax.jit(jax.vmap(module.apply, (0, None))) for module in (FAST, PLAIN))
-    assert_close(fast(members, images), plain(members, images))
-
-
-def test_forward_mode_on_the_plain_network_agrees_with_reverse_mode(variables, images):
-    direction = np.cos(100 * images)
-    _, change = jax.jvp(jax.jit(partial(loss, PLAIN, variables)), (images,), (direction,))
-    grad = jax.jit(jax.grad(partial(loss, FAST, variables)))(images)
-    assert_close(change, np.vdot(grad, direction))
-
-
-@pytest.mark.parametrize("check_vma", [True, False])
-def test_shard_map(variables, images, gradient, check_vma):
-    def summed_gradient(variables, share):
-        grads = jax.grad(partial(loss, FAST))(variables, share)
-        return grads if check_vma else jax.lax.psum(grads, "batch")
-
-    mapped = jax.shard_map(
-        summed_gradient,
-        mesh=Mesh(np.array(jax.devices()), ("batch",)),
-        in_specs=(PartitionSpec(), PartitionSpec("batch")),
-        out_specs=PartitionSpec(),
-        check_vma=check_vma,
-    )
-    assert_close(jax.jit(mapped)(variables, images), gradient)
-
-
-def test_pmap(variables, images, gradient):
-    def summed_gradient(variables, share):
-        return jax.lax.psum(jax.grad(partial(loss, FAST))(variables, share), "batch")
-
-    mapped = jax.pmap(summed_gradient, "batch", in_axes=(None, 0), out_axes=None)
-    assert_close(mapped(variables, images.reshape(-1, 2, *images.shape[1:])), gradient)
-
-
-@pytest.mark.parametrize(
-    ("module", "platform", "is_plain"),
-    [(FAST, "cpu", False), (FAST, "cuda", True), (FAST, "tpu", True), (PLAIN, "cpu", True)],
-)
-def test_the_platform_chooses_the_stage(variables, images, module, platform, is_plain):
-    traced = jax.jit(jax.grad(partial(loss, module))).trace(variables, images)
-    program = traced.lower(lowering_platforms=(platform,)).as_text()
-    assert ("stablehlo.convolution" in program) == is_plain
-    assert ("stablehlo.while" in program) != is_plain
+def test_every_convolution_is_captured(case):
+    capture = partial(case.module.apply, capture_intermediates=True)
+    seen = jax.eval_shape(capture, case.variables, case.images)[1]["intermediates"]
+    layers = seen.get("encoder", seen)
+    assert {name for name in layers if "conv" in name or name == "patches"} == case.convolutions
+    assert all(layers[name]["__call__"][0].ndim >= 3 for name in case.convolutions)
+    assert seen["features"][0].ndim == 2

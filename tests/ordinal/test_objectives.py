@@ -6,7 +6,7 @@ import numpy as np
 import optax
 import pytest
 
-from odr_jax import catalogue, ordinal
+from odr_jax import ordinal, registry
 from odr_jax.ordinal.objectives import Distributional, Headed
 
 SCALE = ordinal.RankScale(first=10.0, step=2.0, count=3)  # ranks 10, 12, 14
@@ -58,7 +58,7 @@ def test_value_and_gradient_equal_coral_pytorch(name):
         pytest.importorskip(f"coral_pytorch.{module}") for module in ("layers", "losses", "dataset")
     )
     random, scale = np.random.default_rng(0), ordinal.RankScale(0.0, 1.0, 12)
-    objective, labels = catalogue.objective_class(name)(), random.integers(0, 12, 40)
+    objective, labels = registry.resolve(registry.OBJECTIVES[name])(), random.integers(0, 12, 40)
     outputs = random.normal(0, 2, (40, objective.num_outputs(scale))).astype("f4")
     biases = random.normal(0, 1, 11).astype("f4")
 
@@ -84,9 +84,12 @@ def test_value_and_gradient_equal_coral_pytorch(name):
         np.testing.assert_allclose(grads[1], layer.coral_bias.grad, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", catalogue.OBJECTIVES)
+@pytest.mark.parametrize("name", registry.OBJECTIVES)
 def test_minimising_the_loss_finds_the_ages(name):
-    objective, scale = catalogue.objective_class(name)(), ordinal.RankScale(18.0, 1.0, 30)
+    objective, scale = (
+        registry.resolve(registry.OBJECTIVES[name])(),
+        ordinal.RankScale(18.0, 1.0, 30),
+    )
     ages, optimizer = jnp.array([24.0, 31.0, 40.0]), optax.adam(optax.cosine_decay_schedule(1, 300))
 
     def head(outputs):

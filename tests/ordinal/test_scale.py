@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -28,6 +29,27 @@ def test_any_age_is_decoded_within_half_a_step(step):
 def test_ages_beyond_the_scale_take_its_ends():
     scale = RankScale.from_ages(np.array([25, 30]), youngest=20.0, oldest=40.0)
     assert round_trip(scale, [3, 99]).tolist() == [20, 40]
+
+
+def test_numpy_is_answered_exactly_and_without_a_device():
+    scale, ages = RankScale(0.1, 0.1, 900), np.array([0.1, 70.15 - 1e-9, 70.15 + 1e-9])
+    with jax.transfer_guard("disallow_explicit"):
+        targets = scale.encode(ages)
+        decoded = scale.decode(targets.astype(np.float32))
+        assert scale.decode(targets[0].astype(float)) == 0.1
+        assert type(scale.encode(ages[0])) is type(targets) is type(decoded) is np.ndarray
+    np.testing.assert_array_equal(decoded, scale.ranks[[0, 700, 701]])
+
+
+def test_jax_is_answered_by_jax_and_can_be_traced():
+    scale, ages = RankScale(18.0, 0.5, 9), jax.numpy.array([[18.2, 19.3], [21.0, 40.0]])
+
+    def decoded(ages):
+        return scale.decode(scale.encode(ages).astype(float))
+
+    for function in (decoded, jax.jit(decoded), jax.vmap(decoded)):
+        assert isinstance(function(ages), jax.Array) and function(ages).dtype == np.float32
+        assert function(ages).tolist() == [[18, 19.5], [21, 22]]
 
 
 def test_equal_ages_are_refused():

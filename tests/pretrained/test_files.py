@@ -1,11 +1,13 @@
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from huggingface_hub import constants
 from safetensors.numpy import save_file
 
-from odr_jax import pretrained
+from odr_jax import pretrained, registry
 from odr_jax.errors import InputError
 
 URL = "https://huggingface.co/facebook/dinov2-small/resolve/main/model.safetensors"
@@ -103,3 +105,28 @@ def test_missing_wrong_and_damaged_files_are_refused(tmp_path):
         file.write_bytes(content)
         with pytest.raises(InputError, match=f"is damaged.*{CURE}"):
             pretrained.params("dinov2", file)
+
+
+def from_published(tensors, depth):
+    return {"block1": tensors.norm("layernorm", 8)}
+
+
+def encoder_for(params, layers):
+    return ("our encoder", layers) if set(params) == {"block1"} else None
+
+
+def test_an_encoder_needs_only_its_module_and_a_registry_entry(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="not an encoder's weights"):
+        pretrained.encoder({"block1": {}}, [1])
+    monkeypatch.setitem(sys.modules, "odr_jax.ours", sys.modules[__name__])
+    entry = registry.WeightsEntry("our/encoder", "ours:from_published")
+    monkeypatch.setitem(registry.WEIGHTS, "ours", entry)
+    with pytest.raises(InputError, match=r"our/encoder/resolve.*weights\.ours="):
+        pretrained.params("ours", tmp_path)
+    save_file(small_dinov2(), tmp_path / "model.safetensors")
+    assert pretrained.encoder(pretrained.params("ours", tmp_path), [1]) == ("our encoder", (1,))
+
+
+def test_importing_does_without_flax():
+    program = "import sys, odr_jax.pretrained; assert 'flax' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program], check=True)

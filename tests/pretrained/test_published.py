@@ -22,7 +22,7 @@ def peer():
 
 def published(name, depth=None):
     try:
-        pretrained.files.locate(name)
+        pretrained.locate(name)
     except InputError as error:
         pytest.skip(str(error))
     return pretrained.params(name, depth=depth)

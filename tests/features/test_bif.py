@@ -1,11 +1,14 @@
+import pkgutil
+
 import cv2
 import jax
 import numpy as np
 import pytest
 from scipy import ndimage
 
+from odr_jax import features
 from odr_jax.errors import InputError
-from odr_jax.features import bif, bio_inspired
+from odr_jax.features import bif, bif_features
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +32,7 @@ def test_agrees_with_opencv_even_where_the_image_is_flat(images):
 
 def test_every_batch_size_and_float_type_shares_one_program(images, monkeypatch):
     expected = np.asarray(bif(images))
-    monkeypatch.delattr(bio_inspired, "band_response")  # tracing again would now fail
+    monkeypatch.delattr(bif_features, "_band_response")  # tracing again would now fail
     for count in range(4):
         np.testing.assert_array_equal(bif(images[:count].astype(float)), expected[:count])
     np.testing.assert_array_equal(bif(jax.numpy.asarray(images)), expected)
@@ -57,3 +60,9 @@ def test_refuses_other_shapes(shape):
 def test_refuses_integer_pixels():
     with pytest.raises(InputError, match="Divide them by 255"):
         bif(np.zeros((1, 60, 60), np.uint8))
+
+
+def test_the_exports_stay_functions_once_their_modules_are_imported():
+    modules = {module.name for module in pkgutil.iter_modules(features.__path__)}
+    assert not modules & set(features.__all__)
+    assert features.bif is bif_features.bif

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from odr_jax.models import fast_stage as tuned
-from odr_jax.models.plain_stage import plain_stage
+from odr_jax import kernels
+from odr_jax.models.layers import conv_stage as plain_stage
 
 SLOPE = 0.1
 SHAPES = {
@@ -26,7 +26,7 @@ SHAPES = {
 
 
 def fast_stage(maps, kernel, bias, slope):
-    return tuned.fast_stage(maps, tuned.transform(kernel), bias, slope)
+    return kernels.conv_block([(kernel, bias)], maps, slope, train=True)
 
 
 def arguments(shape, size, filters=6):
