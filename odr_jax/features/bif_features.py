@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, Float32
 from numpy.typing import ArrayLike
 
 from odr_jax.errors import InputError
-from odr_jax.streams import usable_cores
+from odr_jax.parallel import usable_cores
 
 _SIDE = 60  # pixels
 BIF_SHAPE = (_SIDE, _SIDE)

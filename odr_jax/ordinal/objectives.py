@@ -70,7 +70,7 @@ class CrossEntropy:
         return jax.nn.sigmoid(outputs)
 
     def decode(self, outputs: Outputs, scale: RankScale) -> PerSample:
-        return scale.decode(self.exceedance(outputs, scale))
+        return jnp.asarray(scale.decode(self.exceedance(outputs, scale)))
 
 
 @dataclasses.dataclass(frozen=True)
