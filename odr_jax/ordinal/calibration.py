@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
+from threadpoolctl import threadpool_limits
 
 from odr_jax.constants import OLDEST_AGE
 from odr_jax.ordinal.scale import RankScale
@@ -79,7 +80,9 @@ class Recalibration:
 
         start = np.repeat([0.3, 0.0], [count, knots])
         bounds = [(0.0, np.inf)] * count + [(-np.inf, np.inf)] * knots
-        found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x.tolist()
+        # On a busy machine, BLAS's threads would wait for each other at every tiny product.
+        with threadpool_limits(1, "blas"):
+            found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x.tolist()
         return cls(found[:count], found[count:])
 
     @classmethod

@@ -114,9 +114,9 @@ def test_refuses_impossible_eyes(right):
         align(drawn_face(), Eyes((10, 10), right), (60, 60))
 
 
-def test_importing_loads_neither_opencv_nor_ffmpeg():
-    imports = "import sys, odr_jax.features, odr_jax.inputs.audio"
-    check = "assert not {'cv2', 'av'} & set(sys.modules)"
+def test_importing_loads_neither_opencv_nor_jax():
+    imports = "import sys, odr_jax.features.gait_energy"
+    check = "assert not {'cv2', 'jax'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", f"{imports}; {check}"], check=True)
 
 
