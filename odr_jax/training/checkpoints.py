@@ -145,6 +145,7 @@ class Checkpoints:
         notes = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
         options = ocp.CheckpointManagerOptions(
             create=False,
+            lightweight_initialize=True,
             enable_async_checkpointing=False,
             multiprocessing_options=alone,
             save_root_metadata=False,

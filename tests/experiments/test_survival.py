@@ -10,6 +10,8 @@ import socket
 import numpy as np
 import pytest
 
+import odr_jax
+
 KILLED = -signal.SIGKILL
 EVERY_STEP = "--config.train.checkpoint_seconds=0"
 # Only process 0 writes JAX's cache of compiled code, so the other compiles at every start.
@@ -17,7 +19,7 @@ QUICK = {"XLA_FLAGS": "--xla_backend_optimization_level=0 --xla_llvm_disable_exp
 STEP_DONE = "odr_jax.training.monitor:Monitor.step_done"
 MOMENTS = {
     "preparing": ("odr_jax.inputs.gait:Gait.load", 30),
-    "in a checkpoint": ("orbax.checkpoint:PyTreeCheckpointHandler.finalize", 5),
+    "in a checkpoint": ("orbax.checkpoint:PyTreeCheckpointHandler.finalize", 7),
     "saving the model": ("numpy.savez", 1),
 }
 
@@ -81,10 +83,12 @@ def test_a_full_disk_leaves_the_last_checkpoint(launch, tiny_flags, tiny_run, sn
 
 
 def test_two_processes_survive_a_kill_and_a_sigterm_and_match_one(
-    launch, tiny_flags, tiny_run, walkers, read_rows, tmp_path
+    launch, tiny, tiny_flags, read_rows, tmp_path
 ):
+    # Plain kernels compile sooner, and leave no rounding in a zero gradient for Adam to amplify.
+    tiny_run = odr_jax.train(tiny(network__fast=False), tmp_path / "alone").folder
     run = tmp_path / "run"
-    train = ["train", *tiny_flags, f"--workdir={run}"]
+    train = ["train", *tiny_flags, "--config.network.fast=false", f"--workdir={run}"]
     first, second = launch(*pair(*train, EVERY_STEP, second={"after": [STEP_DONE, 2, "SIGKILL"]}))
     assert second.status == KILLED
     assert first.status not in (0, -signal.SIGALRM), first.output
@@ -108,15 +112,15 @@ def test_two_processes_survive_a_kill_and_a_sigterm_and_match_one(
 
     script = """
 import jax, odr_jax
-from odr_jax.inputs.cache import PreparedPictures
+from odr_jax.methods.model import Model
 address = "127.0.0.1:{port}"
 jax.distributed.initialize(
     address, 2, {number}, cluster_detection_method="deactivate", coordinator_bind_address=address
 )
-read, fetch = set(), PreparedPictures.__getitem__
-PreparedPictures.__getitem__ = lambda self, rows: read.update(rows) or fetch(self, rows)
+sizes, predict = [], Model.predict_prepared
+Model.predict_prepared = lambda *x: sizes.append(len(x[1])) or predict(*x)
 results = odr_jax.train("{config}", "{workdir}")
-print("MAE", results.metrics["mae"], "tested", sum(row >= 30 for row in read), flush=True)
+print("MAE", results.metrics["mae"], "tested", sum(sizes), flush=True)
 """
     given, folders = {"port": free_port(), "config": run / "config.json"}, [run, tmp_path / "other"]
     scripts = (script.format(number=n, workdir=folders[n], **given) for n in (0, 1))
