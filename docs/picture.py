@@ -15,7 +15,7 @@ from PIL import Image
 
 import odr_jax
 from odr_jax.data.walkers import simulate
-from odr_jax.evaluation.figures.canvas import BASELINE, INK, MODEL, PALE
+from odr_jax.figures.canvas import BASELINE, INK, MODEL, PALE
 
 AGES = (4, 10, 17, 26, 38, 52, 68)
 

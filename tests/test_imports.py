@@ -5,8 +5,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"ordinal", "models", "parafac2", "features"},
-    {"pretrained"},
+    {"kernels"},
+    {"ordinal", "models", "parafac2", "features", "simulation"},
+    {"inputs"},
     {"data"},
     {"training", "evaluation"},
     {"methods"},

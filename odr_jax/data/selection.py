@@ -81,7 +81,7 @@ def anonymous(dataset: Dataset) -> list[str]:
             "different person, set --config.data.one_row_per_subject=true."
         ]
     rows = np.flatnonzero((dataset.subjects == "") & ~np.isnan(dataset.age_bounds[:, 0]))
-    return [dataset.problem(row, "no subject. Fill in the cell.") for row in rows]
+    return [dataset.problem(row, "no subject. Fill in the cell.") for row in rows.tolist()]
 
 
 def grouping_columns(dataset: Dataset, headings: str | Sequence[str] | None) -> list[str]:

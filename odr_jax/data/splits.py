@@ -29,6 +29,11 @@ class Split:
     validation: Rows
     test: Rows
 
+    @classmethod
+    def of(cls, parts: np.ndarray) -> "Split":
+        """From the name of each row's part."""
+        return cls(*(np.flatnonzero(parts == part) for part in _PARTS))
+
     @property
     def fitted(self) -> Rows:
         """The rows that a fit may look at, in the dataset's order."""
@@ -63,28 +68,30 @@ class Protocol:
 
     def splits(self, dataset: "Dataset") -> tuple[list[Split], Split]:
         """The folds, if there are any, and the split that the saved model is fitted on."""
-        by_sample = self.name == "random_k_fold" and not self.holds_out(dataset)
-        groups = np.arange(len(dataset)) if by_sample else dataset.people
-        people = _People(groups, dataset.age_bounds.mean(axis=1), self.seed)
+        ages = dataset.age_bounds.mean(axis=1)
         if self.holds_out(dataset):
             parts = _marked_parts(dataset)
-            if TEST not in parts:
-                parts[people.draw(parts == TRAIN, self.test_fraction)] = TEST
-            return [], self._with_validation(parts, people)
+            free = parts != TEST  # nothing about the data's own test rows may sway a draw
+            people, rest = _People(dataset.people[free], ages[free], self.seed), parts[free]
+            if free.all():
+                rest[people.draw(rest == TRAIN, self.test_fraction)] = TEST
+            parts[free] = self._with_validation(rest, people)
+            return [], Split.of(parts)
 
+        groups = np.arange(len(dataset)) if self.name == "random_k_fold" else dataset.people
+        people = _People(groups, ages, self.seed)
         count = people.count if self.name == "leave_one_out" else self.folds
         if count > people.count:
             raise InputError(
                 f"{people.count} people cannot fill {count} folds. Lower protocol.folds."
             )
         fold_of = people.deal(count)
-        splits = [
-            self._with_validation(np.where(fold_of == fold, TEST, TRAIN).astype(object), people)
-            for fold in range(count + 1)  # the last tests nobody
-        ]
-        return splits[:-1], splits[-1]
+        tested = (fold_of == fold for fold in range(count + 1))  # the last tests nobody
+        marks = (np.where(rows, TEST, TRAIN).astype(object) for rows in tested)
+        *folds, final = (Split.of(self._with_validation(parts, people)) for parts in marks)
+        return folds, final
 
-    def _with_validation(self, parts: np.ndarray, people: "_People") -> Split:
+    def _with_validation(self, parts: np.ndarray, people: "_People") -> np.ndarray:
         if self.validation_fraction > 0 and VALIDATION not in parts:
             parts[people.draw(parts == TRAIN, self.validation_fraction)] = VALIDATION
         if TRAIN not in parts:
@@ -92,7 +99,7 @@ class Protocol:
                 "Nobody is left to train on once the test and validation subjects are held out. "
                 "Add people, or check the subject and split columns."
             )
-        return Split(*(np.flatnonzero(parts == part) for part in _PARTS))
+        return parts
 
 
 class _People:
@@ -100,6 +107,7 @@ class _People:
 
     def __init__(self, group: np.ndarray, ages: np.ndarray, seed: int) -> None:
         self._random = np.random.default_rng(seed)
+        group = np.unique(group, return_inverse=True)[1]
         mean_age = np.bincount(group, ages) / np.bincount(group)
         self.count = len(mean_age)
         by_age = np.lexsort((self._random.random(self.count), mean_age))
@@ -136,7 +144,8 @@ def linked(subjects: Sequence[str], digests: Sequence[Sequence[str]]) -> Integer
 
 def _marked_parts(dataset: "Dataset") -> np.ndarray:
     """The data's own split. Subjects who share a file stay only in the latest of their parts."""
-    parts, first, faults = np.where(dataset.parts == "", TRAIN, dataset.parts), {}, {}
+    parts, faults = np.where(dataset.parts == "", TRAIN, dataset.parts), {}
+    first: dict[str, str] = {}
     for row, (subject, part) in enumerate(zip(dataset.subjects, parts, strict=True)):
         if first.setdefault(subject, part) != part:
             faults[row] = (

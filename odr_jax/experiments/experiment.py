@@ -59,6 +59,13 @@ class Experiment:
         kind = "Simulated samples" if self.dataset.simulated else "Samples"
         return f"{kind}: {', '.join(counts)}"
 
+    def follow(self, recorded: Split) -> bool:
+        """Takes the split of a run that has begun, if it differs only in who validates."""
+        same_test = np.array_equal(recorded.test, self.final.test)
+        if follows := same_test and np.array_equal(recorded.fitted, self.final.fitted):
+            self.final = recorded
+        return follows
+
     def check(self) -> None:
         """Finds a fit that could not start, before any does."""
         self.method.check(self.config, self.preprocessor, self.dataset, self.final)

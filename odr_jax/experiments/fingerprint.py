@@ -1,7 +1,7 @@
 """run.json: what a run was started with, and whether another call is the same run."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +14,8 @@ from odr_jax.storage import combined_digest
 EPOCHS = "train.epochs"
 
 _REPORTING = ("report.group_by", "report.faces", "report.threshold")
-# Fields, and whole sections, that leave the model alone. Files are known by their content, and the
-# split by its sizes.
+# Fields, and whole sections, that need not stay the same. Files are known by their content, and the
+# split by split.csv.
 _FREE = {
     *("data.path", "weights", "sweep", "protocol.own_split", *_REPORTING),
     *("network.fast", "train.parallel", "train.checkpoint_seconds"),
@@ -34,8 +34,6 @@ class RunFingerprint:
     """Digests of a noise file or of weights, and a probe of the user's module and objective."""
     reporting: str
     """A digest of the data's further columns, and of which ones results are grouped by."""
-    parts: dict[str, int] | None = None
-    """The size of each part of the saved model's split."""
     fitted: dict[str, Any] | None = None
     """The fit's details, once the model is saved and the results are written."""
 
@@ -48,7 +46,6 @@ class RunFingerprint:
             _digests(dataset, samples),
             experiment.other_inputs(),
             combined_digest([config.report.group_by, *(sample.columns for sample in samples)]),
-            experiment.final.sizes(),
         )
 
     def config_differences(self, settings: Mapping[str, Any]) -> Iterator[str]:
@@ -61,8 +58,6 @@ class RunFingerprint:
 
     def input_differences(self, new: Self) -> list[str]:
         changed = [aspect for aspect, digest in new.data.items() if digest != self.data[aspect]]
-        if not changed and self.parts not in (None, new.parts):
-            changed = [f"split, which was {self.parts} and is now {new.parts}"]
         known = self.other_inputs
         others = [n for n, x in new.other_inputs.items() if not _alike(known.get(n, x), x)]
         return (["set of samples"] if "samples" in changed else changed) + others
@@ -95,7 +90,7 @@ class RunFingerprint:
 
 def _digests(dataset: Dataset, samples: list[Sample]) -> dict[str, str]:
     """Stored runs are known by these, so the text that is hashed can never change."""
-    aspects = {
+    aspects: dict[str, Iterable[object]] = {
         "samples": dataset.ids,
         "files": map(_file_digests, samples),
         "ages": (low if low == high else (low, high) for low, high in dataset.age_bounds.tolist()),

@@ -23,6 +23,8 @@ from odr_jax.configuration.names import flatten, nest
 from odr_jax.configuration.usage import used_settings
 from odr_jax.constants import CHECKPOINTS, CONFIG, MODEL, RECORD, TENSORBOARD
 from odr_jax.custom import name_of
+from odr_jax.data import Dataset
+from odr_jax.data.splits import Split
 from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.evaluation.report_data import METRICS, PREDICTIONS, REPORT
@@ -80,6 +82,20 @@ class RunFolder:
                             folder.rmdir()
 
     @leader_only
+    def recorded_split(self, dataset: Dataset) -> Split | None:
+        """That of the run here, if there is one."""
+        return split_file.read(self.path, dataset) if self._recorded() else None
+
+    @leader_only
+    def require_same_inputs(self, new: RunFingerprint, same_split: bool) -> None:
+        changes = old.input_differences(new) if (old := self._recorded()) else []
+        if changes or not same_split:
+            what = " and ".join(changes) or f"split, which {SPLIT} lists"
+            raise InputError(
+                f"{self.path} holds a run with other inputs: it differs in its {what}. {_CURE}"
+            )
+
+    @leader_only
     def finished_metrics(self, new: RunFingerprint) -> dict[str, Any] | None:
         """The metrics, if this run is the one here and nothing is left to write."""
         old = self._finished(new)
@@ -100,7 +116,7 @@ class RunFolder:
                 console.say(f"The model in {self.path} is missing or damaged, and is made again.")
             self._write(new)
         split_file.write(self.path, experiment.dataset, experiment.final, experiment.inherited)
-        return finished and finished.fitted
+        return finished.fitted if finished else None
 
     def fold_folder(self, number: int) -> Path:
         """For the progress of a fold's fit. Its results lie beside it."""
@@ -159,15 +175,9 @@ class RunFolder:
             raise InputError(f"{self.path} holds a run with another config: {changes}. {_CURE}")
 
     def _finished(self, new: RunFingerprint) -> RunFingerprint | None:
-        """The one here, if its model is whole and the one wanted. Other inputs are an error."""
-        if (old := self._recorded()) is None:
-            return None
-        old = dataclasses.replace(old, parts=old.parts or split_file.sizes(self.path))
-        if changes := " and ".join(old.input_differences(new)):
-            raise InputError(
-                f"{self.path} holds a run with other inputs: it differs in its {changes}. {_CURE}"
-            )
-        done = old.is_as_long(new) and old.fitted is not None
+        """The one here, if its model is whole and has had as many epochs."""
+        old = self._recorded()
+        done = old and old.is_as_long(new) and old.fitted is not None
         return old if done and saving.is_whole(self.path / MODEL) else None
 
     def _write(self, fingerprint: RunFingerprint) -> None:
@@ -191,9 +201,8 @@ class RunFolder:
         ):
             return None
         starting = _as_json(self._config), self._used, _as_json(default_config())
-        return RunFingerprint(
-            **migration.fingerprint(read_versioned(self.path / RECORD), *starting)
-        )
+        saved = read_versioned(self.path / RECORD)
+        return RunFingerprint(**migration.fingerprint(saved, *starting))
 
 
 def _as_json(config: ConfigDict) -> dict[str, Any]:

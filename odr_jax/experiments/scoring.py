@@ -66,7 +66,7 @@ def evaluate(
         "left_out": dict(dataset.left_out),
         _MARK: os.fspath(run),
         **split_file.count_seen(split_file.read_seen(source), dataset),
-        "faces_not_found": int(np.sum(np.logical_not(answers.located))),
+        "faces_not_found": int(np.sum(~np.asarray(answers.located))),
     }
     settings = {
         "run": os.fspath(run),

@@ -1,11 +1,12 @@
 """split.csv: the part that each sample had in the fit of a run's saved model."""
 
-import collections
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from odr_jax.constants import TEST, TRAIN, VALIDATION
+import numpy as np
+
+from odr_jax.constants import TEST
 from odr_jax.data import Dataset
 from odr_jax.data.dataset import subject_key
 from odr_jax.data.splits import Split
@@ -44,11 +45,11 @@ def read_seen(run: Path) -> list[Entry]:
     return list(dict.fromkeys(x._replace(split=INHERITED) for x in _read(run) if x.split != TEST))
 
 
-def sizes(run: Path) -> dict[str, int] | None:
+def read(run: Path, dataset: Dataset) -> Split | None:
     if not (run / SPLIT).exists():
         return None
-    counts = collections.Counter(entry.split for entry in _read(run))
-    return {part: counts[part] for part in (TRAIN, VALIDATION, TEST)}
+    parts = {_as_read(entry.id): entry.split for entry in _read(run) if entry.split != INHERITED}
+    return Split.of(np.array([parts.get(_as_read(name)) for name in dataset.ids]))
 
 
 def count_seen(seen: Sequence[Entry], dataset: Dataset) -> dict[str, int | None]:
@@ -64,6 +65,11 @@ def count_seen(seen: Sequence[Entry], dataset: Dataset) -> dict[str, int | None]
         "seen_in_training": len(dataset) - len(new) or nothing,
         "subject_seen_in_training": sum(subject_key(name) in subjects for name in new) or nothing,
     }
+
+
+def _as_read(name: str) -> str:
+    """The same for an id before and after its passage through the file."""
+    return " ".join(as_typed(name).encode(errors="backslashreplace").decode().split())
 
 
 def _read(run: Path) -> list[Entry]:

@@ -33,10 +33,12 @@ def train(config: ConfigDict | Mapping[str, Any], workdir: str | os.PathLike) ->
         run = RunFolder(workdir, config)
         multihost.lead(stack.enter_context, run.claimed())
         experiment = Experiment(config)
+        same_split = experiment.follow(run.recorded_split(experiment.dataset) or experiment.final)
         console.say(str(experiment))
         experiment.check()
         fingerprint = RunFingerprint.of(experiment)
         _require_same_everywhere(fingerprint)
+        run.require_same_inputs(fingerprint, same_split)
         metrics = run.finished_metrics(fingerprint) or _complete(run, experiment, fingerprint)
         return Results(run.path, metrics)
 

@@ -164,8 +164,8 @@ def find_or_compute(
     keys = [keys[row] if known else f"unreadable {row}" for row, known in enumerate(readable)]
     folder, wanted = cache_folder(f"arrays/{name}"), dict(zip(keys, inputs, strict=True))
     found: dict[str, Entry | str] = {}
-    for part in sorted(filter(Path.is_dir, folder.iterdir())):
-        found |= Part(part).entries(wanted.keys() - found.keys())
+    for part in map(Part, sorted(filter(Path.is_dir, folder.iterdir()))):
+        found |= part.entries(wanted.keys() - found.keys())
     if not (missing := [key for key in wanted if key not in found]):
         return [found[key] for key in keys]
     sources = [wanted[key].source for key in missing]

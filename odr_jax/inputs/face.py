@@ -107,8 +107,9 @@ class Face(Picture):
 
         def eyes_are_elsewhere(framing: tuple[float, float]) -> bool:
             eyes = self._eyes(given, image)
-            seen = eyes is not None and not eyes.from_box
-            return seen and faces.misalignment(eyes, image.size, framing) >= _ELSEWHERE
+            if eyes is None or eyes.from_box:
+                return False
+            return faces.misalignment(eyes, image.size, framing) >= _ELSEWHERE
 
         if self.alignment == "none":
             resembles = self.crops is not None and self.crops.resembles(*image.size)

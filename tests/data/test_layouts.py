@@ -7,15 +7,22 @@ import tensorflow_datasets as tfds
 import odr_jax
 from odr_jax import InputError
 from odr_jax.data import layouts
-from odr_jax.data.labels import Labels
-from odr_jax.inputs.silhouettes import FrameFolder
+from odr_jax.inputs.silhouettes import Walk
 
 
 def read(folder, layout, files=(), views=None):
     for name in files:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(files[name] if isinstance(files, dict) else "")
-    return layouts.read(folder, layout, Labels(), views)
+    return layouts.read(folder, layout, views=views)
+
+
+def rows(dataset, *columns):
+    """Labels by their column's name, and inputs by their modality. An unknown age is None."""
+    ages = [None if np.isnan(age) else age for age in dataset.ages]
+    sources = {name: [x.source for x in inputs] for name, inputs in dataset.inputs.items()}
+    table = vars(dataset) | sources | dict(dataset.columns) | {"ages": ages}
+    return list(zip(*(table[name] for name in columns), strict=True))
 
 
 def test_oulp_age_matches_ids_as_numbers(tmp_path):
@@ -26,14 +33,12 @@ def test_oulp_age_matches_ids_as_numbers(tmp_path):
         "GEI_IDList_test.txt": "00000007\r\n8\r\n",
         "Age_gender_info.csv": "ID,Age,Gender\r\n7,90,F\r\n00016588,2,M\r\n",
     }
-    dataset = read(tmp_path, "oulp_age", files)
-    assert [(s.inputs["gei"].name, s.age, s.gender, s.split) for s in dataset.samples] == [
-        ("00016588.png", 2, "male", "train"),
-        ("00000007.png", 90, "female", "test"),
+    dataset, problems = read(tmp_path, "oulp_age", files)
+    assert rows(dataset, "gei", "ages", "genders", "parts") == [
+        (tmp_path / "GEI/00016588.png", 2, "male", "train"),
+        (tmp_path / "GEI/00000007.png", 90, "female", "test"),
     ]
-    assert dataset.problems == [
-        "GEI_IDList_test.txt: ID 00000008 has no row in Age_gender_info.csv."
-    ]
+    assert problems == ["GEI_IDList_test.txt: ID 00000008 has no row in Age_gender_info.csv."]
     assert not dataset.simulated
 
 
@@ -51,18 +56,18 @@ OU_MVLP = {
 
 
 def test_ou_mvlp_gives_the_side_view_and_prefers_ready_geis(tmp_path):
-    dataset = read(tmp_path, "ou_mvlp", OU_MVLP)
-    assert [(s.id, s.subject, s.age, s.gender, s.inputs["gei"]) for s in dataset.samples] == [
+    dataset, problems = read(tmp_path, "ou_mvlp", OU_MVLP)
+    assert rows(dataset, "ids", "subjects", "ages", "genders", "gei") == [
         ("090-00/00001", "00001", 34, "female", tmp_path / "GEI/090-00/00001.png"),
         ("090-01/00001", "00001", 34, "female", tmp_path / "GEI/090-01/00001.png"),
         ("090-00/00002", "00002", None, "male", tmp_path / "GEI/090-00/00002.png"),
-        ("090-00/10307", "10307", 61, None, FrameFolder(tmp_path / "Silhouette_090-00/10307")),
+        ("090-00/10307", "10307", 61, "", Walk(tmp_path / "Silhouette_090-00/10307")),
     ]
-    assert (dataset.problems, dataset.left_out) == ([], {"not filmed from these views": 1})
+    assert (problems, dataset.left_out) == ([], {"not filmed from these views": 1})
 
 
 def test_ou_mvlp_views_are_chosen_and_checked(tmp_path):
-    samples = read(tmp_path, "ou_mvlp", OU_MVLP, views=(0, 195)).samples
+    samples, _ = read(tmp_path, "ou_mvlp", OU_MVLP, views=(0, 195))
     assert [(s.subject, s.columns["view"]) for s in samples] == [("00003", "0"), ("00003", "195")]
     with pytest.raises(InputError, match=r"no view 45\. Choose from 0,90,195"):
         read(tmp_path, "ou_mvlp", views=(45, 90))
@@ -79,8 +84,8 @@ def test_morph2_finds_photos_in_any_case_and_knows_who_is_who(tmp_path):
     ]
     photos = ["Album2/009055_0M54.JPG", "CD1/album2/009055_1m55.jpg"]
     files = {"morph_2008_nonCommercial.csv": "\r\n".join(table), **dict.fromkeys(photos, "")}
-    samples = read(tmp_path, "morph2", files).samples
-    assert [(s.subject, s.age, s.gender, s.columns["race"], s.inputs["face"]) for s in samples] == [
+    samples, _ = read(tmp_path, "morph2", files)
+    assert rows(samples, "subjects", "ages", "genders", "race", "face") == [
         ("009055", 54, "male", "W", tmp_path / photos[0]),
         ("009055", 55, "male", "W", tmp_path / photos[1]),
         ("123456", 25, "female", "B", tmp_path / "Album2/123456_01F25.JPG"),
@@ -90,15 +95,15 @@ def test_morph2_finds_photos_in_any_case_and_knows_who_is_who(tmp_path):
 
 def test_utkface_trusts_only_the_age_of_a_name_with_a_field_missing(tmp_path):
     names = ["1_0_2_2016.jpg.chip.jpg", "24_1_1_2017 .jpg.chip.jpg", "61_1_2017.jpg.chip.jpg"]
-    dataset = read(tmp_path, "utkface", [*names, "._1_0_2_2016.jpg", "Thumbs.db"])
-    assert [(s.age, s.gender) for s in dataset.samples] == [(1, "male"), (24, "female"), (61, None)]
+    dataset, _ = read(tmp_path, "utkface", [*names, "._1_0_2_2016.jpg", "Thumbs.db"])
+    assert rows(dataset, "ages", "genders") == [(1, "male"), (24, "female"), (61, "")]
 
 
 def test_fgnet_ignores_letter_case(tmp_path):
     files = ["images/001A02.JPG", "images/001A43b.JPG", "points/001a43b.pts"]
-    first, second = read(tmp_path, "fgnet", files).samples
-    assert (first.subject, first.age, first.landmarks) == ("001", 2, None)
-    assert (second.subject, second.age, second.landmarks) == ("001", 43, tmp_path / files[2])
+    dataset, _ = read(tmp_path, "fgnet", files)
+    assert rows(dataset, "subjects", "ages") == [("001", 2), ("001", 43)]
+    assert [x.hints for x in dataset.inputs["face"]] == [{}, {"landmarks": tmp_path / files[2]}]
 
 
 def test_kaldi_finds_the_corpus_root_and_runs_no_command(tmp_path):
@@ -110,14 +115,9 @@ def test_kaldi_finds_the_corpus_root_and_runs_no_command(tmp_path):
         "spk2gender": "s1 f\n",
     }
     (tmp_path / "train").mkdir()
-    dataset = read(tmp_path / "train", "kaldi", files)
-    (sample,) = dataset.samples
-    assert (sample.inputs["speech"], sample.age, sample.gender) == (
-        tmp_path / "WAVE/a b.wav",
-        37,
-        "female",
-    )
-    assert "shell command" in dataset.problems[0]
+    dataset, problems = read(tmp_path / "train", "kaldi", files)
+    assert rows(dataset, "speech", "ages", "genders") == [(tmp_path / "WAVE/a b.wav", 37, "female")]
+    assert "shell command" in problems[0]
     assert not (tmp_path / "ran").exists()
 
 
@@ -139,10 +139,11 @@ def test_a_folder_in_another_layout_is_named(tmp_path):
     ],
 )
 def test_real_datasets(real_data, folder, layout, count, subjects):
-    dataset = read(real_data / folder, layout)
-    assert not dataset.problems
-    assert (len(dataset.samples), len({s.subject for s in dataset.samples})) == (count, subjects)
-    assert all(path.is_file() for s in dataset.samples for path in s.inputs.values())
+    dataset, problems = read(real_data / folder, layout)
+    assert not problems
+    assert (len(dataset), len(set(dataset.subjects))) == (count, subjects)
+    assert all(x.source.is_file() for s in dataset for x in s.inputs.values())
+    assert layouts.recognise(real_data / folder) == layout
 
 
 class OwnWalkers(tfds.core.GeneratorBasedBuilder):

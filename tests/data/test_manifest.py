@@ -2,14 +2,13 @@ import pytest
 
 from odr_jax import InputError
 from odr_jax.data import layouts, selection
-from odr_jax.data.labels import Labels
 
 CLEAN = "subject,age,gender,face\nZoë,24.5,female,a/é.png\n007,3,male,a/2.png\n"
 
 
 def read(tmp_path, content, encoding="utf-8", **labels):
     (tmp_path / "labels.csv").write_bytes(content.encode(encoding))
-    return layouts.read(tmp_path / "labels.csv", "manifest", Labels(**labels))
+    return layouts.read(tmp_path / "labels.csv", "manifest", **labels)
 
 
 @pytest.mark.parametrize(
@@ -30,44 +29,52 @@ def read(tmp_path, content, encoding="utf-8", **labels):
     ],
 )
 def test_every_way_of_saving_gives_the_clean_result(tmp_path, content, encoding):
-    dataset = read(tmp_path, content, encoding)
-    assert [(s.subject, s.age, s.gender, s.inputs["face"]) for s in dataset.samples] == [
-        ("Zoë", 24.5, "female", tmp_path / "a" / "é.png"),
-        ("007", 3, "male", tmp_path / "a" / "2.png"),
+    dataset, problems = read(tmp_path, content, encoding)
+    assert [(s.subject, s.age_bounds, s.gender, s.inputs["face"].source) for s in dataset] == [
+        ("Zoë", (24.5, 24.5), "female", tmp_path / "a" / "é.png"),
+        ("007", (3, 3), "male", tmp_path / "a" / "2.png"),
     ]
-    assert not dataset.problems
-    assert all(sample.inputs.keys() == {"face"} for sample in dataset.samples)
+    assert not problems
+    assert all(sample.inputs.keys() == {"face"} for sample in dataset)
 
 
 @pytest.mark.parametrize("subject", ["€5", "דוד"])
 def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path, subject):
     for rows in range(1, 6):
-        dataset = read(tmp_path, "subject,age,face\n" + f"{subject},30,a.png\n" * rows)
-        assert dataset.samples[0].subject == subject
+        dataset, _ = read(tmp_path, "subject,age,face\n" + f"{subject},30,a.png\n" * rows)
+        assert dataset[0].subject == subject
 
 
 def test_a_file_is_found_however_its_accents_are_stored(tmp_path):
     (tmp_path / "Jose\u0301.png").touch()
-    assert read(tmp_path, "age,face\n30,Jos\xe9.png\n").samples[0].inputs["face"].exists()
+    assert read(tmp_path, "age,face\n30,Jos\xe9.png\n")[0].inputs["face"][0].source.exists()
 
 
 def test_subjects_stay_text(tmp_path):
-    dataset = read(tmp_path, "subject,age,gei\n007,1,a\n7,2,b\nNA,3,c\n")
-    assert [sample.subject for sample in dataset.samples] == ["007", "7", "NA"]
+    dataset, _ = read(tmp_path, "subject,age,gei\n007,1,a\n7,2,b\nNA,3,c\n")
+    assert [sample.subject for sample in dataset] == ["007", "7", "NA"]
+
+
+@pytest.mark.parametrize(
+    "spellings", [("Zo\xeb", "Zoe\u0308"), ("Anna", "ANNA"), ("1", "1.0"), ("a b", "a\xa0 b")]
+)
+def test_two_spellings_of_a_subject_are_one_person(tmp_path, spellings):
+    dataset, _ = read(tmp_path, "subject,age,gei\n{},1,a\n{},2,b\n1.10,3,c\n".format(*spellings))
+    assert list(dataset.subjects) == [spellings[0], spellings[0], "1.10"]
 
 
 def test_numbered_genders_must_be_explained(tmp_path):
     content = "age,gender,gei\n1,0,a\n2,1.0,b\n"
-    assert "ambiguous" in read(tmp_path, content).problems[0]
-    explained = read(tmp_path, content, gender_codes="0=male,1=female")
-    assert [sample.gender for sample in explained.samples] == ["male", "female"]
+    assert "ambiguous" in read(tmp_path, content)[1][0]
+    explained, _ = read(tmp_path, content, gender_codes="0=male,1=female")
+    assert [sample.gender for sample in explained] == ["male", "female"]
 
 
 def test_rows_without_an_age_or_a_picture_are_counted(tmp_path, walkers):
     a, b, c, d = sorted(walkers.glob("GEI/*"))[:4]
-    dataset = read(tmp_path, f"age,gei\n-,{a}\n,{b}\nNA,{c}\n5,{d}\n6,\n")
-    selection.select_labelled(dataset, ["gei"], ["gei"])
-    assert (len(dataset.samples), dataset.left_out) == (1, {"no age": 3, "no gei": 1})
+    dataset, problems = read(tmp_path, f"age,gei\n-,{a}\n,{b}\nNA,{c}\n5,{d}\n6,\n")
+    dataset = selection.usable(dataset, ["gei"], ["gei"], problems)
+    assert (len(dataset), dataset.left_out) == (1, {"no age": 3, "no gei": 1})
 
 
 def test_one_error_lists_every_faulty_row(tmp_path, walkers):
@@ -81,9 +88,9 @@ def test_one_error_lists_every_faulty_row(tmp_path, walkers):
         "e,5,cut.png",
         f"a,5,{good}",
     ]
-    dataset = read(tmp_path, "\n".join(["id,age,gei", *rows]))
+    dataset, problems = read(tmp_path, "\n".join(["id,age,gei", *rows]))
     with pytest.raises(InputError, match="6 problems") as error:
-        selection.select_labelled(dataset, ["gei"], ["gei"])
+        selection.usable(dataset, ["gei"], ["gei"], problems)
     for line, cause in enumerate(
         ["between", "between", "not a number", "exist", "be read", "repeated"], 2
     ):
@@ -108,7 +115,9 @@ def test_an_ambiguous_file_is_refused_with_its_cause(tmp_path, content, message)
 
 
 def test_channels(tmp_path):
-    dataset = read(tmp_path, "speech,age,channel\nx.sph,30,A\nx.sph,40,1\nx.sph,50,both\n")
-    assert [sample.channel for sample in dataset.samples] == [0, 1, None]
-    assert len({sample.id for sample in dataset.samples}) == 3
-    assert 'channel "both"' in dataset.problems[0]
+    dataset, problems = read(
+        tmp_path, "speech,age,channel\nx.sph,30,A\nx.sph,40,1\nx.sph,50,both\n"
+    )
+    assert [given.hints["channel"] for given in dataset.inputs["speech"]] == [0, 1]
+    assert list(dataset.ids) == ["x.sph+A", "x.sph+1"]
+    assert 'channel "both"' in problems[0]

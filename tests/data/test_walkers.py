@@ -3,8 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from odr_jax.data.simulated import simulated_samples
-from odr_jax.data.walkers import simulate, simulate_frames
+from odr_jax.data.walkers import samples, simulate, simulate_frames
 from odr_jax.errors import InputError
 from odr_jax.features import gei
 
@@ -112,6 +111,6 @@ def test_impossible_requests_are_refused_at_once(call, message):
 
 
 def test_walkers_made_in_crowds_are_the_same(monkeypatch):
-    monkeypatch.setattr("odr_jax.data.simulated._CROWD", 2)
-    for sample, walker in zip(simulated_samples(5, 3), simulate(5, 3), strict=True):
-        np.testing.assert_array_equal(sample.inputs["gei"], walker.gei)
+    monkeypatch.setattr("odr_jax.data.walkers._CROWD", 2)
+    for sample, walker in zip(samples(5, 3), simulate(5, 3), strict=True):
+        np.testing.assert_array_equal(sample.inputs["gei"].source, walker.gei)

@@ -6,19 +6,13 @@ import signal
 import filelock
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import odr_jax
 from odr_jax import DivergedError, InputError
-from odr_jax.configuration.names import flatten
-from odr_jax.data.digests import digest
-from odr_jax.data.samples import Sample
-from odr_jax.experiments.fingerprint import Record
-from odr_jax.experiments.split_file import count_seen
-from odr_jax.experiments.experiment import Study
-from odr_jax.methods.random_baseline import RandomMethod
-from odr_jax.methods.network.method import NetworkMethod
+from odr_jax.experiments import split_file
+from odr_jax.experiments.experiment import Experiment
 from odr_jax.training.monitor import Monitor
 
 
@@ -115,7 +109,7 @@ def test_a_run_moves_to_another_device_count(
 
 
 def test_a_finished_run_is_left_alone(tiny, tiny_run, monkeypatch, snapshot):
-    monkeypatch.setattr(NetworkMethod, "prepare", None)
+    monkeypatch.setattr(Experiment, "examples", None)
     before = snapshot(tiny_run)
     assert odr_jax.train(tiny(), tiny_run).metrics["count"] == 30
     assert snapshot(tiny_run) == before
@@ -196,13 +190,6 @@ def test_without_gender_labels_no_gender_is_invented(tiny, walkers, tmp_path):
     assert odr_jax.load(tmp_path / "run").predict(walkers / "GEI").gender is None
 
 
-def test_a_newer_format_is_refused(tiny_run, tmp_path):
-    card = shutil.copytree(tiny_run / "model", tmp_path / "model") / "model.json"
-    card.write_text(json.dumps(json.loads(card.read_text()) | {"format_version": 99}))
-    with pytest.raises(InputError, match="format version 99"):
-        odr_jax.load(tmp_path / "model")
-
-
 def test_lost_results_come_back_without_training_again(tiny, tiny_run, tmp_path):
     run = shutil.copytree(tiny_run, tmp_path / "run")
     shutil.rmtree(run / "checkpoints")
@@ -224,28 +211,10 @@ def test_a_damaged_checkpoint_is_named_and_the_old_length_still_works(
     assert weights(odr_jax.train(tiny(), run).folder) == weights(tiny_run)
 
 
-def test_a_model_of_aligned_crops_crops_other_photos_to_match(tiny, real_data, tmp_path):
-    (tmp_path / "faces").mkdir()
-    for file in sorted(real_data.glob("utkface/*"))[::250]:
-        shutil.copy(file, tmp_path / "faces")
-    for odd in sorted((tmp_path / "faces").iterdir())[20:25]:
-        Image.open(odd).resize((180, 180)).save(odd)
-    changes = {"data__layout": "utkface", "data__alignment": "none", "data__image_size": "32,32"}
-    odr_jax.train(tiny(data__path=tmp_path / "faces", **changes), tmp_path / "run")
-    model, likeness = odr_jax.load(tmp_path / "run"), []
-    for file in sorted((tmp_path / "faces").iterdir())[5:20]:
-        scene = ImageOps.expand(Image.open(file), (150, 60, 40, 90), "grey")
-        pair = (model.blueprint.image.load(Sample("", {"face": x})).pixels for x in (file, scene))
-        likeness.append(np.corrcoef(*map(np.ravel, pair))[0, 1])
-    assert np.median(likeness) > 0.7
-    with pytest.raises(InputError, match="no face was found"):
-        model.predict(Image.linear_gradient("L"))
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_keeps_the_finished_folds_of_any_method(tiny, tmp_path, monkeypatch, number):
     config = tiny(method="random", protocol__name="k_fold", protocol__folds=3)
-    fit, fitted = RandomMethod.fit, []
+    fit, fitted = Experiment.fit, []
 
     def interrupted_fit(*arguments):
         folder = arguments[-1]
@@ -254,7 +223,7 @@ def test_a_signal_keeps_the_finished_folds_of_any_method(tiny, tmp_path, monkeyp
             signal.raise_signal(number)
         return fit(*arguments)
 
-    monkeypatch.setattr(RandomMethod, "fit", interrupted_fit)
+    monkeypatch.setattr(Experiment, "fit", interrupted_fit)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     with pytest.raises(KeyboardInterrupt, match="Finished work is kept"):
         odr_jax.train(config, tmp_path / "run")
@@ -264,24 +233,9 @@ def test_a_signal_keeps_the_finished_folds_of_any_method(tiny, tmp_path, monkeyp
     assert fitted == ["1", "2", "2", "3", "run"]
 
 
-def test_a_run_of_the_first_release_counts_as_having_the_newer_defaults(
-    tiny, tiny_run, tmp_path, snapshot
-):
-    run = shutil.copytree(tiny_run, tmp_path / "run")
-    record = json.loads((run / "run.json").read_text()) | {"format_version": 1}
-    for name in ("network.precision", "optimizer.decay_epochs", "report.faces", "train.init_from"):
-        del record["settings"][name]
-    (run / "run.json").write_text(json.dumps(record))
-    before = snapshot(run)
-    odr_jax.train(tiny(), run)
-    odr_jax.train(tiny(network__precision="float32"), run)
-    with pytest.raises(InputError, match="precision was auto and is now bfloat16"):
-        odr_jax.train(tiny(network__precision="bfloat16"), run)
-    with pytest.raises(InputError, match="init_from was None"):
-        odr_jax.train(tiny(train__init_from=tiny_run), run)
+def test_a_run_cannot_start_from_itself(tiny, tiny_run):
     with pytest.raises(InputError, match="own workdir"):
-        odr_jax.train(tiny(train__init_from=run / "model"), run)
-    assert snapshot(run) == before
+        odr_jax.train(tiny(train__init_from=tiny_run / "model"), tiny_run)
 
 
 def test_a_fine_tuned_model_has_seen_what_its_parent_saw(tiny, tiny_run, walkers, tmp_path):
@@ -290,19 +244,67 @@ def test_a_fine_tuned_model_has_seen_what_its_parent_saw(tiny, tiny_run, walkers
     rows = [f"{file},p{n},{20 + n},train" for n, file in enumerate(files) if n % 2]
     rows += [f"{file},q{n},{20 + n},test" for n, file in enumerate(files[:20:2])]
     (tmp_path / "mine.csv").write_text("\n".join(["gei,subject,age,split", *rows]))
-    study = Study(tiny(train__init_from=tiny_run, data__path=tmp_path / "mine.csv"))
-    facts = study.facts()
+    run = odr_jax.train(
+        tiny(train__init_from=tiny_run, data__path=tmp_path / "mine.csv"), tmp_path / "run"
+    )
+    facts = run.metrics
     assert (facts["seen_in_training"], facts["subject_seen_in_training"]) == (10, 0)
     assert (facts["simulated"], facts["trained_on_simulated"]) == (False, True)
-    assert study.card().simulated
+    assert odr_jax.load(run.folder).card.simulated
+    seen = split_file.count_seen(split_file.read_seen(run.folder), odr_jax.data.load(walkers))
+    assert seen["seen_in_training"] == 60
 
-    record = Record.of(flatten(study.config), study.samples)
-    assert not list(record.config_differences(record.settings | {"train.init_from": "moved"}))
-    assert list(record.config_differences(record.settings | {"train.init_from": None}))
+    moved = shutil.copytree(tiny_run, tmp_path / "moved")
+    again = tiny(train__init_from=moved, data__path=tmp_path / "mine.csv")
+    assert odr_jax.train(again, run.folder).metrics == json.loads(json.dumps(facts))
+    with pytest.raises(InputError, match="init_from was"):
+        odr_jax.train(tiny(data__path=tmp_path / "mine.csv"), run.folder)
 
-    study.write_split(tmp_path / "split.csv")
-    everyone = [Sample("", {"gei": file}, digests={"gei": digest(file)}) for file in files]
-    assert count_seen(tmp_path / "split.csv", everyone)["seen_in_training"] == 60
+
+def test_validation_samples_that_the_parent_saw_are_named(tiny, tiny_run, tmp_path):
+    run = odr_jax.train(tiny(train__init_from=tiny_run, protocol__seed=1), tmp_path)
+    assert (run.metrics["validation_seen_in_training"], run.metrics["seen_in_training"]) == (3, 0)
+    assert "Validation samples" in repr(run)
+
+
+@pytest.mark.parametrize("name", ["arrays.npz", "model.json"])
+def test_a_truncated_model_is_written_again_from_the_checkpoint(
+    tiny, tiny_run, tmp_path, weights, name, capsys
+):
+    file = shutil.copytree(tiny_run, tmp_path / "run") / "model" / name
+    file.write_bytes(file.read_bytes()[:200])
+    with pytest.raises(InputError, match=name):
+        odr_jax.load(tmp_path / "run")
+    assert weights(odr_jax.train(tiny(), tmp_path / "run").folder) == weights(tiny_run)
+    assert "Epoch" not in capsys.readouterr().err
+    assert odr_jax.load(tmp_path / "run").modalities == ("gei",)
+
+
+def test_the_choice_of_kernels_is_no_part_of_a_run(tiny, tiny_run, snapshot):
+    before = snapshot(tiny_run)
+    odr_jax.train(tiny(network__fast=False), tiny_run)
+    assert snapshot(tiny_run) == before
+
+
+def test_a_marked_test_part_is_held_out_unless_folds_are_asked_for(
+    people, odr, tmp_path, read_rows
+):
+    header, *lines = people.read_text().splitlines()
+    marked = [f"{line},{'test' if row < 12 else 'train'}" for row, line in enumerate(lines)]
+    manifest = shutil.copytree(people.parent, tmp_path / "data") / "marked.csv"
+    manifest.write_text("\n".join([f"{header},split", *marked]))
+    train = ["train", "--config=bimodal_best", f"--config.data.path={manifest}"]
+    train += ["--config.ridge.features=bif", "--config.protocol.folds=2"]
+
+    output = odr(*train, f"--workdir={tmp_path / 'own'}")[1]
+    parts = {row["id"]: row["split"] for row in read_rows(tmp_path / "own/split.csv")}
+    assert [parts[f"s{row}"] for row in range(48)] == ["test"] * 12 + ["train"] * 36
+    assert "On 12 test samples" in output and "protocol.own_split" in output
+
+    asked = [*train, "--config.protocol.name=k_fold"]
+    assert "On 48 test samples" in odr(*asked, f"--workdir={tmp_path / 'folds'}")[1]
+    assert json.loads((tmp_path / "folds/metrics.json").read_text())["marked_test_trained_on"] == 12
+    assert "differs in its split" in odr(*train, f"--workdir={tmp_path / 'folds'}")[2]
 
 
 def test_the_random_split_says_how_many_test_subjects_it_trained_on(tiny, walkers, tmp_path):
@@ -313,4 +315,4 @@ def test_the_random_split_says_how_many_test_subjects_it_trained_on(tiny, walker
     protocol = {"protocol__name": "random_k_fold", "protocol__folds": 8}
     changes = {"data__path": tmp_path / "few.csv", "protocol__validation_fraction": 0}
     config = tiny(method="random", **protocol, **changes)
-    assert Study(config).facts()["test_subjects_seen"] == 5 / 8
+    assert Experiment(config).facts()["test_subjects_seen"] == 5 / 8

@@ -8,13 +8,13 @@ from PIL import Image, ImageOps
 
 import odr_jax
 from odr_jax import InputError, features, parafac2
-from odr_jax.data import layouts, selection
+from odr_jax.data import Dataset, Examples, Sample
+from odr_jax.data.splits import Split
+from odr_jax.inputs import Input, Preprocessor
 from odr_jax.inputs.audio import read_audio
-from odr_jax.data.labels import Labels
-from odr_jax.data.samples import Sample
-from odr_jax.methods.random_baseline import RandomMethod
 from odr_jax.methods.intervals import Intervals
-from odr_jax.methods.linear.parafac2 import Parafac2Method
+from odr_jax.methods.linear.parafac2 import Rankings
+from odr_jax.methods.random_baseline import RANDOM
 
 
 def test_it_learns_intervals_and_gender_of_people_it_has_not_seen(fusion_run):
@@ -59,14 +59,11 @@ def test_a_labelled_photo_without_a_face_is_used_whole_and_counted(fusion_run, p
 def test_the_svms_see_the_papers_ranking_vectors(fusion, people):
     """a = U₃ H S₃ B⁺ x, from a decomposition of the features themselves."""
     config = fusion(data__modalities="face")
-    dataset, method = layouts.read(people, "manifest", Labels()), Parafac2Method(config, ("face",))
-    selection.select_labelled(dataset, ["face"], ["face"])
-    ages, rows = np.array([sample.age for sample in dataset.samples]), np.arange(36)
-    view = method.view(method.prepare(dataset.samples), rows, {}, Intervals.fit(ages, config.data))
+    dataset, rows = odr_jax.data.load(people).only(["face"]), np.arange(36)
+    ages, examples = dataset.ages, Examples.of(dataset, Preprocessor.for_vectors(["bif"]))
+    view = Rankings(config, examples, rows, {}, Intervals.fit(ages, config.data))
 
-    pixels = np.stack(
-        [ImageOps.equalize(Image.open(sample.inputs["face"])) for sample in dataset.samples]
-    )
+    pixels = np.stack([ImageOps.equalize(Image.open(x.source)) for x in dataset.inputs["face"]])
     x = np.asarray(features.bif(pixels / np.float32(255)), float).T
     x /= np.linalg.norm(x, axis=0)
     direct = parafac2.fit([x[:, rows], np.eye(3)[(ages[rows] // 20).astype(int)].T], rank=3)
@@ -109,14 +106,16 @@ def test_features_are_computed_once_and_loud_noise_drowns_the_voices(
 
 
 def test_the_random_model_draws_from_the_training_frequencies(fusion, tmp_path):
-    samples = [
-        Sample(str(n), {}, age=[5.0, 5.0, 5.0, 50.0][n % 4], gender="male") for n in range(4000)
-    ]
-    method, rows = RandomMethod(fusion(), ("face",)), np.arange(4000)
-    answers = method.predict(method.fit(samples, rows, rows[:0], tmp_path).model, samples, rows)
+    dataset = Dataset.from_samples(
+        Sample("", {"face": Input(np.array(n))}, "", [5 if n % 4 else 50] * 2, "male")
+        for n in range(4000)
+    )
+    split = Split(np.arange(4000), *np.zeros((2, 0), int))
+    fit = RANDOM.fit(fusion(), None, Examples(dataset, {}, None), split, tmp_path)
+    answers = fit.spec.predict(fit.variables, {"digests": dataset.digests})
     assert set(answers.age) == {5, 50}
     assert np.mean(answers.age == 5) == pytest.approx(0.75, abs=0.02)
-    assert set(answers.gender) == {"male"}
+    assert (answers.male > 0).all()
 
 
 def test_real_faces_beat_the_baseline_and_an_uncropped_photo_is_answered(real_data, tmp_path):

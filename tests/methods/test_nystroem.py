@@ -3,11 +3,12 @@ import pytest
 from PIL import Image
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
+from sklearn.kernel_approximation import Nystroem
 from sklearn.svm import SVR
 
 import odr_jax
-from odr_jax.methods.nystroem.method import GprMethod, SvrMethod
-from odr_jax.methods.nystroem.regression import Features, Trial, best_process
+from odr_jax.methods.nystroem import fit
+from odr_jax.methods.nystroem.fit import Trial, best_process
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.normal(size=(260, 3))
@@ -16,12 +17,13 @@ TRAIN, NEW = np.split(np.arange(260), [200])
 GAMMA, NOISE = 0.2, 0.05
 
 
-def answers(kind, landmarks):
+def answers(solve, landmarks):
     config = odr_jax.config()
     config.svm.costs, config.svm.epsilons = (4.0,), (0.1,)
-    features = Features(POINTS, landmarks, GAMMA)
-    solved = kind(config, ("gei",)).solve(Trial(0, features, NOISE), AGES, TRAIN, NEW[:0])
-    return features.expansion(solved.head)(POINTS[NEW])
+    kernel = Nystroem(gamma=GAMMA, n_components=len(landmarks), random_state=0).fit(landmarks)
+    trial = Trial(kernel, kernel.transform(POINTS), NOISE, 0)
+    head, *_ = solve(config, trial, AGES, TRAIN, NEW[:0])
+    return head(trial.features[NEW])
 
 
 @pytest.mark.parametrize(("landmarks", "years"), [(200, 1e-3), (80, 0.2)])
@@ -31,14 +33,14 @@ def test_gpr_is_the_exact_gaussian_process_with_every_landmark_and_near_it_with_
     kernel = RBF(np.sqrt(0.5 / GAMMA), "fixed")
     exact = GaussianProcessRegressor(kernel, alpha=NOISE, normalize_y=True)
     expected = exact.fit(POINTS[TRAIN], AGES[TRAIN]).predict(POINTS[NEW])
-    assert np.abs(answers(GprMethod, POINTS[:landmarks]) - expected).mean() < years
+    assert np.abs(answers(fit._process, POINTS[:landmarks]) - expected).mean() < years
 
 
 def test_svr_is_near_libsvm():
     mean, spread = AGES[TRAIN].mean(), AGES[TRAIN].std()
     exact = SVR(gamma=GAMMA, C=4.0, epsilon=0.1).fit(POINTS[TRAIN], (AGES[TRAIN] - mean) / spread)
     expected = mean + spread * exact.predict(POINTS[NEW])
-    assert np.abs(answers(SvrMethod, POINTS[TRAIN]) - expected).mean() < 0.1
+    assert np.abs(answers(fit._support_vectors, POINTS[TRAIN]) - expected).mean() < 0.1
 
 
 def test_validation_finds_the_noise():

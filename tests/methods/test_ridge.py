@@ -8,9 +8,11 @@ from PIL import Image
 
 import odr_jax
 from odr_jax import pretrained
-from odr_jax.data.arguments import samples_from_inputs
+from odr_jax.data import Dataset, Examples, Sample
+from odr_jax.data.arguments import from_inputs
+from odr_jax.methods import solvers
 from odr_jax.methods.ridge import fusion as fusing
-from odr_jax.methods.ridge import solving
+from odr_jax.methods.ridge.fit import solve
 from odr_jax.ordinal import RankScale
 
 
@@ -65,15 +67,15 @@ def test_a_rare_modality_never_costs_a_range(fusion, people, tmp_path, odr):
 
 def test_a_picture_is_known_for_a_gei_or_a_face_by_its_content(people, walkers):
     pictures = walkers / "GEI/00000001.png", people.parent / "0.png"
-    samples = samples_from_inputs(("gei", "face"), [*pictures, *map(Image.open, pictures)])
+    samples = from_inputs(("gei", "face"), [*pictures, *map(Image.open, pictures)])
     assert [list(sample.inputs) for sample in samples] == [["gei"], ["face"]] * 2
 
 
 def test_stereo_arrays_are_mixed_down():
     left = np.arange(9.0)
     for stereo in (np.c_[left, 3 * left], np.array([left, 3 * left])):
-        (sample,) = samples_from_inputs(("speech",), (stereo, 8000))
-        assert sample.inputs["speech"].samples.tolist() == (2 * left).tolist()
+        (sample,) = from_inputs(("speech",), (stereo, 8000))
+        assert sample.inputs["speech"].source.samples.tolist() == (2 * left).tolist()
 
 
 def test_a_model_without_calibration_gives_no_probability(fusion_run, people, odr):
@@ -119,15 +121,21 @@ def test_the_form_for_many_samples_agrees_with_the_gram_form(monkeypatch):
     hidden = random.normal(size=(200, 20))
     vectors = (1 + hidden @ random.normal(size=(20, 300))).astype("f4")
     males = np.where(np.arange(200) % 3, np.nan, hidden[:, 1] > -0.5)
-    labels = solving.Labels(30 + 5 * hidden[:, 0].round(1), males, np.arange(200) // 2)
-    problem = np.arange(150), labels, RankScale.from_ages(labels.ages)
-    exact = solving.Features(vectors).solve(*problem)
-    monkeypatch.setattr(solving, "MOST_FOR_GRAM", 100)
-    monkeypatch.setattr(solving, "LANDMARKS", 40)
-    features = solving.Features(vectors)
-    projected = features.solve(*problem)
-    assert "_gram" not in vars(features)
-    outputs = [vectors[150:] @ x.weights + x.bias for x in (exact, projected)]
+    ages, genders = 30 + 5 * hidden[:, 0].round(1), np.where(males == 1, "male", "female")
+    dataset = Dataset.from_samples(
+        Sample(str(n), {}, str(n // 2), (age, age), "" if n % 3 else genders[n])
+        for n, age in enumerate(ages)
+    )
+
+    def solved():
+        examples = Examples(dataset, {"bif": vectors}, np.ones(200, bool))
+        return solve(examples, "bif", np.arange(150), RankScale.from_ages(ages)).params
+
+    exact = solved()
+    monkeypatch.setattr(solvers, "MOST_FACTORISED", 100)
+    monkeypatch.setattr(solvers, "LANDMARKS", 40)
+    monkeypatch.delattr(solvers, "_gram")
+    outputs = [vectors[150:] @ x["weights"] + x["bias"] for x in (exact, solved())]
     np.testing.assert_allclose(*outputs, atol=1e-3)
     assert np.mean((outputs[0][:, -1] > 0) == (hidden[150:, 1] > -0.5)) > 0.7  # a third labelled
 
@@ -140,7 +148,7 @@ def test_missing_weights_are_named_before_any_work(fusion, tmp_path):
 
 def test_real_faces_through_dinov2(real_data, tmp_path, read_rows, odr):
     try:
-        pretrained.files.locate("dinov2")
+        pretrained.digest("dinov2")
     except odr_jax.InputError as error:
         pytest.skip(str(error))
     (tmp_path / "faces").mkdir()

@@ -4,9 +4,9 @@ from sklearn.multiclass import OneVsOneClassifier
 from sklearn.svm import SVC, SVR, LinearSVC
 
 from odr_jax import InputError, config
+from odr_jax.methods import solvers
 from odr_jax.methods.intervals import Intervals
-from odr_jax.methods.linear import forms
-from odr_jax.methods.linear.svm import Standardised, Task
+from odr_jax.methods.svm import Standardised, Task
 
 RANDOM = np.random.default_rng(0)
 INPUTS = RANDOM.normal(size=(120, 4)) * [1, 10, 0.1, 3] + 5
@@ -25,7 +25,7 @@ def test_the_saved_weights_classify_as_libsvm_does(classes):
 
 @pytest.mark.parametrize(("most_paired", "tolerance"), [(120, 0.01), (119, 0.05)])
 def test_the_saved_weights_regress_as_libsvm_does(most_paired, tolerance, monkeypatch):
-    monkeypatch.setattr(forms, "MOST_PAIRED", most_paired)
+    monkeypatch.setattr(solvers, "MOST_PAIRED", most_paired)
     settings, mean, spread = {"C": 4.0, "epsilon": 0.1}, SIGNAL[TRAIN].mean(), SIGNAL[TRAIN].std()
     head = Task(SIGNAL, [4.0], [0.1]).fit(Standardised(INPUTS, TRAIN), settings)
     machine = SVR(kernel="linear", **settings).fit(SCALED[TRAIN], (SIGNAL[TRAIN] - mean) / spread)
@@ -41,14 +41,14 @@ def test_validation_rejects_a_cost_that_cannot_fit():
 
 
 def test_with_many_samples_the_cost_rises_only_while_validation_improves(monkeypatch):
-    monkeypatch.setattr(forms, "MOST_PAIRED", 119)
+    monkeypatch.setattr(solvers, "MOST_PAIRED", 119)
     offsets, tried = {1: 3.0, 2: 0.0, 3: 1.0, 4: 0.0}, []
 
     def regress(self, design, targets, settings):
         tried.append(settings["C"])
-        return forms.Head(np.zeros((4, 1)), np.array([offsets[settings["C"]]]))
+        return solvers.Head(np.zeros((4, 1)), np.array([offsets[settings["C"]]]))
 
-    monkeypatch.setattr(forms.PrimalForm, "regress", regress)
+    monkeypatch.setattr(solvers.PrimalForm, "regress", regress)
     task = Task(SIGNAL, list(offsets), [0.1])
     assert task.choose(Standardised(INPUTS, TRAIN), np.arange(80, 120)).settings["C"] == 2
     assert tried == [1, 2, 3]
@@ -56,7 +56,7 @@ def test_with_many_samples_the_cost_rises_only_while_validation_improves(monkeyp
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_many_samples_are_classified_by_a_vote_of_primal_machines(classes, monkeypatch):
-    monkeypatch.setattr(forms, "MOST_PAIRED", 119)
+    monkeypatch.setattr(solvers, "MOST_PAIRED", 119)
     labels = 2.0 * np.digitize(SIGNAL, np.quantile(SIGNAL, np.arange(1, classes) / classes))
     head = Task(labels, [4.0]).fit(Standardised(INPUTS, TRAIN), {"C": 4.0})
     peer = OneVsOneClassifier(LinearSVC(C=4.0, dual=False)).fit(SCALED[TRAIN], labels[TRAIN])

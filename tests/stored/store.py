@@ -12,10 +12,11 @@ import pytest
 from PIL import Image
 
 import odr_jax
-from odr_jax.methods.registry import NAMES
+from odr_jax.registry import METHODS
 from odr_jax.storage import FORMAT_VERSION, write_json
 
 FOLDER = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+UNSTORED = ("distribution", "problem", "located")
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def manifest(walkers, people):
     return data / "walkers.csv"
 
 
-@pytest.mark.parametrize("method", NAMES)
+@pytest.mark.parametrize("method", METHODS)
 def test_store(method, manifest, tiny, fusion, tmp_path, monkeypatch):
     monkeypatch.chdir(FOLDER)
     inputs = str(manifest.relative_to(FOLDER))
@@ -54,6 +55,6 @@ def test_store(method, manifest, tiny, fusion, tmp_path, monkeypatch):
     else:
         shutil.copytree(run / "model", method)
     answers = odr_jax.load(method).predict(inputs).arrays()
-    expected = {name: x.tolist() for name, x in answers.items() if name != "distribution"}
+    expected = {name: x.tolist() for name, x in answers.items() if name not in UNSTORED}
     write_json(FOLDER / f"{method}.json", {"inputs": inputs, "answers": expected})
     assert len(expected["age"]) > 1

@@ -110,7 +110,7 @@ def fit(
         arrays = {part: array for part, array in head._asdict().items() if array is not None}
         heads.setdefault(subset_name(subset), {})[name] = arrays
         chosen[f"{name} from {subset_name(subset)}"] = settings
-    spec = LinearSpec([float(ages[everyone].min()), float(ages[everyone].max())])
+    spec = LinearSpec((float(ages[everyone].min()), float(ages[everyone].max())))
     return Fit(spec, {"params": {**vars(intervals), "heads": heads}}, {"chosen": chosen, **details})
 
 

@@ -37,7 +37,7 @@ class Head(NamedTuple):
 class LinearSpec(Spec):
     """Its "heads" are by subset of the modalities and by task, and take those features joined."""
 
-    age_range: Sequence[float]
+    age_range: tuple[float, float]
     """Of the training samples. A regression is kept inside it."""
 
     def predict(self, variables: Variables, arrays: Mapping[str, Any]) -> Scores:

@@ -82,7 +82,7 @@ def fit(
     }
     if len(validation):
         details["validation_mae"] = error
-    return Fit(NystroemSpec([float(ages.min()), float(ages.max())]), {"params": params}, details)
+    return Fit(NystroemSpec((float(ages.min()), float(ages.max()))), {"params": params}, details)
 
 
 def best_process(

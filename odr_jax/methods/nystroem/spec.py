@@ -1,7 +1,7 @@
 """The fitted form of both baselines: a weighted sum of RBF bumps over reduced pictures."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from odr_jax.methods.interface import Scores, Spec, Variables
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class NystroemSpec(Spec):
-    age_range: Sequence[float]
+    age_range: tuple[float, float]
     """Of the training samples. Answers are kept inside it."""
 
     def predict(self, variables: Variables, arrays: Mapping[str, Any]) -> Scores:

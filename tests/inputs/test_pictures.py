@@ -3,19 +3,17 @@ import struct
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from odr_jax import InputError, features
 from odr_jax.data import walkers
-from odr_jax.data.digests import sample_digests
-from odr_jax.data.image_format import ImageFormat
+from odr_jax.inputs import Input
+from odr_jax.inputs.face import Face
+from odr_jax.inputs.gait import Gait, looks_like_gei
 from odr_jax.inputs.landmarks import read_eyes
-from odr_jax.inputs.cache import PreparedPictures
-from odr_jax.data.samples import Sample
-from odr_jax.data.screening import looks_like_gei
 
 GEI = next(walkers.simulate(1, seed=0)).gei
-GAIT, FACES = ImageFormat("gei", 128, 88, 1), ImageFormat("face", 32, 24, 3)
+GAIT, FACES = Gait(128, 88), Face(32, 24, alignment="none")
 PHOTO = Image.fromarray(
     np.kron(
         [[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [99, 99, 99]]], np.ones((64, 48, 1))
@@ -23,8 +21,8 @@ PHOTO = Image.fromarray(
 )
 
 
-def load(image_format, source):
-    return image_format.load(Sample("x", {image_format.modality: source})).pixels.squeeze()
+def load(modality, source):
+    return modality.load(Input(source)).values.squeeze()
 
 
 @pytest.mark.parametrize("kind", ["P.png", "RGB.png", "RGBA.png", "LA.png", "L.bmp", "L.tif"])
@@ -67,7 +65,7 @@ def test_a_photo_with_faulty_tags_or_a_wrong_suffix_is_still_read(tmp_path):
     PHOTO.save(tmp_path / "garbled.png", exif=b"Exif\0\0nonsense")
     PHOTO.convert("LAB").save(tmp_path / "lab.tif")
     pillow_heif.from_pillow(PHOTO).save(tmp_path / "heic.png", quality=90)
-    grey = ImageFormat("face", 32, 24, 1)
+    grey = Face(32, 24, 1, "none")
     for path in tmp_path.iterdir():
         assert np.abs(load(grey, path).astype(int) - load(grey, PHOTO)).mean() < 3, path.name
 
@@ -84,7 +82,7 @@ def test_a_truncated_picture_is_named(tmp_path, suffix):
 def test_aligned_crops_pass_at_any_size_and_scenes_are_aligned_at_any_size(real_data):
     photo = Image.open(real_data / "fgnet/images/001A22.JPG").convert("RGB")
     eyes = features.Eyes(*map(tuple, read_eyes(real_data / "fgnet/points/001a22.pts").tolist()))
-    aligning, plain = (ImageFormat("face", 160, 160, 3, name) for name in ("eyes", "none"))
+    aligning, plain = (Face(160, 160, 3, name) for name in ("eyes", "none"))
     for side in (100, 160, 256):
         crop = features.align(photo, eyes, (side, side))
         np.testing.assert_array_equal(load(aligning, crop), load(plain, crop))
@@ -93,25 +91,21 @@ def test_aligned_crops_pass_at_any_size_and_scenes_are_aligned_at_any_size(real_
     assert errors[0].mean() < errors[1].mean() / 3
 
 
-def test_pictures_prepared_by_several_processes_come_back_in_any_order(tmp_path, monkeypatch):
-    monkeypatch.setattr("odr_jax.inputs.cache.PART_SIZE", 40)
-    pixels = np.random.default_rng(0).integers(0, 256, (100, 8, 8, 1), np.uint8)
-    files, tiny = [tmp_path / f"{place}.png" for place in range(100)], ImageFormat("gei", 8, 8, 1)
-    for file, image in zip(files, pixels, strict=True):
-        Image.fromarray(image[..., 0]).save(file)
-
-    def prepare():
-        samples = [Sample(file.name, {"gei": file}) for file in files]
-        for sample in samples:
-            sample.digests = sample_digests(sample)
-        return PreparedPictures(samples, tiny)
-
-    order = np.random.default_rng(1).permutation(100)
-    np.testing.assert_array_equal(prepare()[order], pixels[order])
-    for file in (files[3], files[90]):
-        file.write_bytes(file.read_bytes()[:60])
-    with pytest.raises(InputError, match=r"(?s)2 problems.*3\.png.*90\.png"):
-        prepare()
+def test_crops_of_mixed_sizes_are_only_scaled_and_scenes_are_cropped_to_match(real_data):
+    random, files = np.random.default_rng(0), sorted(real_data.glob("utkface/*"))[::200]
+    crops = [Image.open(file).resize([int(random.integers(160, 240))] * 2) for file in files]
+    plain = Face(48, 48, alignment="none")
+    fitted = plain.fit([Input(crop) for crop in crops[::2]])
+    unchanged = [np.array_equal(load(fitted, crop), load(plain, crop)) for crop in crops[1::2]]
+    assert np.mean(unchanged) > 0.9
+    assert all(fitted.load(Input(crop), screened=True).located for crop in crops)
+    likeness = []
+    for crop in crops[1:20:2]:
+        scene = ImageOps.expand(crop, (150, 60, 40, 90), "grey")
+        likeness.append(np.corrcoef(load(fitted, scene).ravel(), load(plain, crop).ravel())[0, 1])
+    assert np.median(likeness) > 0.7
+    with pytest.raises(InputError, match="no face was found"):
+        fitted.load(Input(Image.linear_gradient("L").resize((400, 300))), screened=True)
 
 
 def write_points(path, points):

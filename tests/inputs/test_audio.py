@@ -5,9 +5,9 @@ import av
 import numpy as np
 import pytest
 
-from odr_jax.inputs.audio import is_audio_name, read_audio
 from odr_jax.errors import InputError
 from odr_jax.features import cortical, resample
+from odr_jax.inputs.audio import is_audio_name, read_audio
 
 RATE = 16_000
 CODECS = {

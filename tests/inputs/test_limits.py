@@ -12,14 +12,15 @@ from PIL import Image
 
 SCRIPT = """
 import pathlib, resource, sys
-from odr_jax.data import arguments, audio, decoding, image_format
+from odr_jax.data import arguments
+from odr_jax.inputs import Preprocessor
+geis = Preprocessor.for_pictures("gei", (128, 88))
 def attempt(path):
     if path.suffix == ".wav":
         return f"{len(audio.read_audio(path)[0])} samples"
-    samples = arguments.samples_from_inputs(["gei"], path)
-    return decoding.decode(samples, image_format.ImageFormat("gei", 128, 88, 1)).problems or "done"
-print(sorted({"av", "cv2", "scipy", "jax", "joblib", "pillow_heif"} & sys.modules.keys()))
-import av, scipy.ndimage
+    return geis(arguments.from_inputs(["gei"], path).inputs).problems or "done"
+print(sorted({"av", "cv2", "scipy", "jax", "joblib"} & sys.modules.keys()))
+from odr_jax.inputs import audio
 taken = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (taken + 200 * 2**20,) * 2)
 for name in sys.argv[1:]:

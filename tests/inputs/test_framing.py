@@ -6,21 +6,19 @@ import pytest
 from PIL import Image
 
 import odr_jax
-from odr_jax.data.crops import learn_format
-from odr_jax.data.digests import picture_key
-from odr_jax.data.image_format import ImageFormat
-from odr_jax.data.samples import Sample
-from odr_jax.inputs.silhouettes import FrameFolder
+from odr_jax.inputs import Input
+from odr_jax.inputs.gait import Gait
+from odr_jax.inputs.silhouettes import Walk
 
-PLAIN = ImageFormat("gei", 128, 88, 1)
+PLAIN = Gait(128, 88)
 
 
 def learn(geis):
-    return learn_format([Sample("", {"gei": gei}) for gei in geis], PLAIN)
+    return PLAIN.fit([Input(gei) for gei in geis])
 
 
-def load(image_format, gei):
-    return image_format.load(Sample("", {"gei": gei})).pixels[..., 0]
+def load(modality, gei):
+    return modality.load(Input(gei)).values[..., 0]
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +28,7 @@ def geis(walkers):
 
 @pytest.fixture(scope="module")
 def framed(geis):
-    return ImageFormat(**json.loads(json.dumps(dataclasses.asdict(learn(geis[:40])))))
+    return Gait(**json.loads(json.dumps(dataclasses.asdict(learn(geis[:40])))))
 
 
 @pytest.mark.parametrize(
@@ -62,18 +60,13 @@ def test_a_model_keeps_the_direction_that_it_was_trained_on(geis):
 
 
 def test_nothing_is_reframed_where_training_pictures_show_stature_or_no_walker(geis):
-    assert learn([np.pad(gei, [(n, 0), (0, 0)]) for n, gei in enumerate(geis[:30])]) == PLAIN
+    assert not learn([np.pad(gei, [(n, 0), (0, 0)]) for n, gei in enumerate(geis[:30])]).reframes
     assert learn(255 - geis[:5]) == learn(0 * geis[:5]) == PLAIN
-
-
-def test_a_framing_changes_the_cache_key(framed):
-    sample = Sample("", {}, digests={"gei": "abc"})
-    assert picture_key(sample, framed) != picture_key(sample, PLAIN)
 
 
 def test_simulated_walkers_teach_which_way_real_ones_face(framed, real_data):
     for folder in sorted(real_data.glob("casia_a/*/00_1")):
-        gei = FrameFolder(folder)()
+        gei = Walk(folder)()
         np.testing.assert_array_equal(load(framed, gei), gei)
         np.testing.assert_array_equal(load(framed, gei[:, ::-1]), gei)
 

@@ -6,12 +6,11 @@ from PIL import Image
 
 import odr_jax
 from odr_jax import InputError, features
-from odr_jax.data import layouts, selection, sequences
-from odr_jax.data.arguments import samples_from_inputs, samples_from_named
-from odr_jax.data.digests import digest
-from odr_jax.data.labels import Labels
-from odr_jax.inputs.silhouettes import FrameFolder
+from odr_jax.data import layouts, selection
+from odr_jax.data.arguments import from_inputs, from_named
 from odr_jax.data.walkers import simulate_frames
+from odr_jax.inputs import silhouettes
+from odr_jax.inputs.silhouettes import Walk, frame_files
 
 
 def scene(seed):
@@ -47,8 +46,8 @@ def pixels(path):
     ids=["1-bit", "0/1", "16-bit", "rgb", "jpeg"],
 )
 def test_any_way_of_saving_frames_gives_one_sample_with_the_same_gei(tmp_path, name, encode):
-    (sample,) = samples_from_inputs(["gei"], write(tmp_path, WALK, name, encode))
-    np.testing.assert_array_equal(sample.inputs["gei"](), EXPECTED)
+    (sample,) = from_inputs(["gei"], write(tmp_path, WALK, name, encode))
+    np.testing.assert_array_equal(sample.inputs["gei"].source(), EXPECTED)
 
 
 def test_frames_are_in_numeric_order_and_clutter_is_ignored(tmp_path):
@@ -58,20 +57,20 @@ def test_frames_are_in_numeric_order_and_clutter_is_ignored(tmp_path):
     for name in (".DS_Store", "._1.png", "Thumbs.db"):
         (inner / name).write_bytes(b"\0\5\26\7")
     Image.new("RGB", (9, 9), "red").save(inner / "preview.png")
-    walk = FrameFolder(inner.parent)
-    assert [file.stem for file in walk.files()] == [str(n) for n in range(1, 24)]
+    walk = Walk(inner.parent)
+    assert [file.stem for file in frame_files(inner.parent)] == [str(n) for n in range(1, 24)]
     np.testing.assert_array_equal(walk(), EXPECTED)
 
 
 def test_the_digest_follows_the_frames_and_not_their_place(tmp_path):
-    first, second = (FrameFolder(write(tmp_path / name)) for name in "ab")
-    assert digest(first) == digest(second) != ""
-    write(second.path, WALK[1:2])
-    assert digest(first) != digest(second)
+    first, second = (Walk(write(tmp_path / name)) for name in "ab")
+    assert first.digest == second.digest != ""
+    write(second.frames, WALK[1:2])
+    assert first.digest != second.digest
 
 
 def test_one_error_names_each_faulty_sequence(tmp_path, monkeypatch):
-    monkeypatch.setattr(sequences, "MOST_FRAMES", 12)
+    monkeypatch.setattr(silhouettes, "MOST_FRAMES", 12)
     write(tmp_path / "blank", WALK & False)
     (write(tmp_path / "cut") / "7.png").write_bytes(b"\x89PNG")
     write(write(tmp_path / "sizes"), WALK[:1, 1:])
@@ -89,9 +88,9 @@ def test_one_error_names_each_faulty_sequence(tmp_path, monkeypatch):
         "cut/1.png": "is a file",
     }
     (tmp_path / "m.csv").write_text("age,silhouettes\n" + "".join(f"5,{n}\n" for n in causes))
-    dataset = layouts.read(tmp_path / "m.csv", "manifest", Labels())
+    dataset, problems = layouts.read(tmp_path / "m.csv", "manifest")
     with pytest.raises(InputError) as error:
-        selection.select_labelled(dataset, ["gei"], ["gei"])
+        selection.usable(dataset, ["gei"], ["gei"], problems)
     for line, (name, cause) in zip(str(error.value).split("\n")[1:], causes.items(), strict=True):
         assert str(tmp_path / name) in line
         assert cause in line
@@ -103,11 +102,11 @@ def test_a_tree_gives_a_sample_for_each_sequence_and_each_gei(tmp_path, walkers)
     for file in sorted(walkers.glob("GEI/*"))[:3]:
         shutil.copy(file, geis)
     names = ["a/1", *(f"b/{file.name}" for file in sorted(geis.iterdir())), "c"]
-    assert [s.id for s in samples_from_inputs(["gei"], tmp_path)] == [
+    assert [s.id for s in from_inputs(["gei"], tmp_path)] == [
         str(tmp_path / name) for name in names
     ]
-    assert len(samples_from_inputs(["face"], tmp_path / "a")) == 12
-    assert len(samples_from_named(["gei"], {"gei": tmp_path / "a"})) == 12
+    assert len(from_inputs(["face"], tmp_path / "a")) == 12
+    assert len(from_named(["gei"], {"gei": tmp_path / "a"})) == 12
 
 
 def test_a_model_answers_for_a_walk_as_for_its_gei(tiny_run, tmp_path):
@@ -169,11 +168,11 @@ def test_oulp_age_takes_a_folder_of_frames_in_place_of_a_gei(tmp_path, walkers):
     data = shutil.copytree(walkers, tmp_path / "data")
     (data / "GEI/00000001.png").unlink()
     write(data / "GEI/00000001")
-    first, second, *_ = layouts.read(data, "oulp_age", Labels()).samples
-    assert first.inputs["gei"] == FrameFolder(data / "GEI/00000001")
-    assert second.inputs["gei"] == data / "GEI/00000003.png"
+    first, second, *_ = odr_jax.data.load(data)
+    assert first.inputs["gei"].source == Walk(data / "GEI/00000001")
+    assert second.inputs["gei"].source == data / "GEI/00000003.png"
 
 
 def test_real_sequences_are_told_from_geis(real_data):
-    samples = samples_from_inputs(["gei"], real_data / "casia_a")
+    samples = from_inputs(["gei"], real_data / "casia_a")
     assert [s.id for s in samples] == sorted(map(str, real_data.glob("casia_a/*/*")))

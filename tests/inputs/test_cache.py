@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from odr_jax.inputs import Input, Preprocessor, cache
+from odr_jax.inputs.gait import Gait
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (100, 8, 8, 1), np.uint8)
+TINY = Preprocessor.for_pictures("gei", (8, 8))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("ODR_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The inputs that are loaded in this process."""
+    loaded, load = [], Gait.load
+    monkeypatch.setattr(Gait, "load", lambda self, x, **k: loaded.append(x) or load(self, x, **k))
+    return loaded
+
+
+def cached(sources, preprocessor=TINY):
+    return preprocessor.cached({"gei": [None if x is None else Input(x) for x in sources]})
+
+
+def test_pictures_prepared_by_several_processes_come_back_in_any_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "PART_SIZE", 40)
+    files = [tmp_path / f"{place}.png" for place in range(100)]
+    for file, image in zip(files, PIXELS, strict=True):
+        Image.fromarray(image[..., 0]).save(file)
+    order = np.random.default_rng(1).permutation(100)
+    np.testing.assert_array_equal(cached(files).arrays["gei"][order], PIXELS[order])
+
+    files[3].write_bytes(files[3].read_bytes()[:60])
+    problems = cached([*files, tmp_path / "gone.png", tmp_path / "lost.png"]).problems
+    assert list(problems) == [3, 100, 101]
+    assert "gone.png" in problems[100] and "lost.png" in problems[101]
+
+
+def test_only_new_content_is_computed(loads):
+    cached(PIXELS[:60])
+    arrays = cached([*PIXELS[70:40:-1], None, PIXELS[70]]).arrays["gei"]
+    assert len(loads) == 60 + 11
+    np.testing.assert_array_equal(arrays, [*PIXELS[70:40:-1], 0 * PIXELS[0], PIXELS[70]])
+
+
+def test_rows_that_do_not_fit_in_memory_are_read_again(monkeypatch):
+    monkeypatch.setattr(cache, "MEMORY_BYTES", 10 * PIXELS[0].nbytes)
+    array, random = cached(PIXELS).arrays["gei"], np.random.default_rng(0)
+    for rows in random.integers(0, 20, (30, 6)):
+        np.testing.assert_array_equal(array[rows], PIXELS[rows])
+        np.testing.assert_array_equal(array.take(rows[::-1]), PIXELS[rows[::-1]])
+
+
+@pytest.mark.parametrize("damage", [lambda x: x[: len(x) // 2], lambda x: x[::-1], None])
+def test_any_damaged_or_missing_file_is_rebuilt(folder, damage):
+    cached(PIXELS[:5])
+    for file in [path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"]:
+        file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
+        np.testing.assert_array_equal(cached(PIXELS[:5]).arrays["gei"], PIXELS[:5])
+
+
+def test_fits_share_all_the_arrays_that_their_framings_leave_alone(walkers, loads):
+    geis = [np.asarray(Image.open(file)) for file in sorted(walkers.glob("GEI/*"))]
+    sources = [*geis, geis[0][:, ::-1]]
+    plain = Preprocessor.for_pictures("gei", (128, 88))
+    first, second = (plain.fit({"gei": list(map(Input, x))}) for x in (geis[:30], geis[30:]))
+    assert first != second
+    for preprocessor in (first, second):
+        np.testing.assert_array_equal(
+            np.asarray(cached(sources, preprocessor).arrays["gei"])[-1, ..., 0], geis[0]
+        )
+    np.testing.assert_array_equal(np.asarray(cached(sources, plain).arrays["gei"])[..., 0], sources)
+    assert len(loads) == 61 + 1
