@@ -38,7 +38,7 @@ class Calibration:
             return None
         scores, estimates = on_years(exceedance, scale), estimates.astype(float)
         recalibration = Recalibration.fit(scores, estimates, ages)
-        distributions = distribution(recalibration(scores, estimates))
+        distributions = distribution(Recalibration.out_of_fold(scores, estimates, ages))
         ranges = ConformalRanges.fit(distributions, estimates, ages, coverage)
         first, last = np.sort(np.floor(ages))[[_FEWEST_A_SIDE - 1, -_FEWEST_A_SIDE]].tolist()
         return cls(
