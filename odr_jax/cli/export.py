@@ -29,9 +29,8 @@ def run(options: argparse.Namespace) -> None:
         ) from error
     onnx_export.require_replaceable(options.out)
     model = saving.load(options.folder, **custom_parts(options))
-    simulated = bool(model.card and model.card.simulated)
-    outputs = onnx_export.write(model, options.out, simulated)
-    if simulated:
+    outputs = onnx_export.write(model, options.out)
+    if model.card.simulated:
         console.say("This model was trained on simulated walkers.")
     shape = ", ".join(map(str, model.preprocessor.shape))
     console.say(

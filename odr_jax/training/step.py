@@ -187,7 +187,7 @@ def make_predict_step(
             raise InputError('predict_step takes state.variables, or {"params": params}.')
         inputs = _scaled(jnp.asarray(inputs), pixel_mean, pixel_std)
         outputs, sown = _apply(module, variables, inputs, precision)
-        params, rows = variables["params"], len(inputs)
+        params, rows = variables["params"], inputs.shape[0]  # symbolic in an export
         outputs, male = _heads(module, objective, scale, gender_head, params, outputs, rows)
         ages = objective.decode(outputs, scale)
         _require_shape("objective's ages", ages, (rows,))

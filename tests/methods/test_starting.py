@@ -47,7 +47,7 @@ def test_what_cannot_be_fine_tuned_is_named(tiny, tiny_run, fusion_run, tmp_path
     for changes, message in [
         ({"train__init_from": tiny_run, "network__hidden": 8}, r"hidden is \[16\] there and \[8\]"),
         ({"train__init_from": fusion_run}, "parafac2 model, not a network"),
-        ({"train__init_from": tmp_path}, "not a finished run"),
+        ({"train__init_from": tmp_path}, "not a run folder"),
     ]:
         with pytest.raises(odr_jax.InputError, match=message):
             odr_jax.train(tiny(**changes), tmp_path / "run")

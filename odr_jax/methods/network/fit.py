@@ -57,7 +57,8 @@ def fit(
         warm_start=functools.partial(warm_start.apply, spec) if warm_start else None,
     ).run()
 
-    details = {"history": progress.history, "devices": str(devices), "jax": jax.__version__}
+    details: dict[str, Any] = {"history": progress.history, "devices": str(devices)}
+    details["jax"] = jax.__version__
     if validation is None:
         return Fit(spec, variables, details)
     scores = validation.predict(variables)

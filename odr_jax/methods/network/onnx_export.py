@@ -41,14 +41,14 @@ def require_replaceable(out: Path) -> None:
         raise InputError(f"{out} exists, and is not an ONNX file. Name another file.")
 
 
-def write(model: Model, out: Path, simulated: bool = False) -> list[str]:
+def write(model: Model, out: Path) -> list[str]:
     """Writes the file once ONNX Runtime has answered as JAX does. Returns the outputs' names."""
     spec = model.spec
     assert isinstance(spec, NetworkSpec)
     predict_step, shape = spec.plain().predict_step, spec.input_shape
     variables = jax.tree.map(jnp.asarray, jax.device_get(model.variables))
 
-    def answers(pixels: UInt8[Array, "n h w c"]) -> OrderedDict[str, Array]:
+    def answers(pixels: UInt8[Array, "n h w c"]) -> OrderedDict[str, Any]:
         age, male, _, outputs, _ = predict_step(variables, pixels)
         gender = {} if male is None else {"male_probability": jax.nn.sigmoid(male)}
         return OrderedDict(age=age.astype(jnp.float32), **gender, outputs=outputs)
@@ -58,7 +58,9 @@ def write(model: Model, out: Path, simulated: bool = False) -> list[str]:
     names = list(expected)
     try:
         graph = _convert(answers, shape, names)
-        onnx.helper.set_model_props(graph, _metadata(spec, model.preprocessor, simulated))
+        onnx.helper.set_model_props(
+            graph, _metadata(spec, model.preprocessor, model.card.simulated)
+        )
         content = graph.SerializeToString()
         session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
         found = dict(zip(names, session.run(names, {INPUT: probe}), strict=True))

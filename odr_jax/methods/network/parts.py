@@ -115,7 +115,7 @@ def used_settings(config: Any) -> dict[str, Any]:
         "network": {name: x for name, x in _fields(module).items() if name not in set_here},
         "objective": _fields(build_objective(objective, config.objective.custom)),
     }
-    settings = {}
+    settings: dict[str, Any] = {}
     for section, values in {"network": network, "objective": objective}.items():
         settings |= {f"{section}.{name}": values[name] for name in _OF_THE_RUN[section]}
         for name, value in fields[section].items():

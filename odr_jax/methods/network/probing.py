@@ -1,5 +1,7 @@
 """Runs a user's module and objective on fixed inputs, to check them and to know them again."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +9,7 @@ import optax
 from jaxtyping import Array
 
 from odr_jax.data import Batch
-from odr_jax.methods.interface import Scores, Variables
+from odr_jax.methods.interface import Variables
 from odr_jax.methods.network.spec import NetworkSpec
 from odr_jax.training import make_loss_fn
 
@@ -31,28 +33,28 @@ def probe(spec: NetworkSpec) -> list[float]:
             lambda x: jnp.where(x == 0, _wave(x.shape) / 100, x).astype(x.dtype),
             variables["params"],
         )
-        scores, loss, grads = _through_the_module(spec, variables | {"params": params})
+        found, loss, grads = _through_the_module(spec, variables | {"params": params})
         norms = jnp.stack([optax.tree.norm(x.astype(jnp.float32)) for x in jax.tree.leaves(grads)])
         # The objective gets outputs of its own, since a new network's lie where decoded ages jump.
         _, objective, scale = spec.parts
-        outputs = 3 * _wave((_VALUES, scores.outputs.shape[1]))
+        outputs = 3 * _wave((_VALUES, found.shape[1]))
         ages = jnp.linspace(scale.ranks[0], scale.ranks[-1], _VALUES) + scale.step / 7
         losses, decoded = objective.loss(outputs, ages, scale), objective.decode(outputs, scale)
-        return [scores.outputs, loss, norms, losses, decoded]
+        return [found, loss, norms, losses, decoded]
 
     with jax.default_matmul_precision("highest"):
         return [value for x in jax.jit(quantities)() for value in _summary(x)]
 
 
-def _through_the_module(spec: NetworkSpec, variables: Variables) -> tuple[Scores, Array, Variables]:
-    """A prediction, and a training step's loss and gradient."""
+def _through_the_module(spec: NetworkSpec, variables: Variables) -> tuple[Any, Array, Variables]:
+    """The outputs, and a training step's loss and gradient."""
     collections = dict(variables)
-    ages = np.linspace(*spec.scale.ranks[[0, -1]], _ROWS, dtype=np.float32)
+    ages = np.linspace(spec.scale.first, spec.scale.ranks[-1], _ROWS, dtype=np.float32)
     males, weights = np.arange(_ROWS, dtype=np.float32) % 2, np.full(_ROWS, 1 / _ROWS, np.float32)
     batch = Batch(spec.inputs(_ROWS), np.stack([ages, ages], axis=1), males, weights)
     grad_fn = jax.value_and_grad(make_loss_fn(*spec.parts, **spec.options), has_aux=True)
     (loss, _), grads = grad_fn(collections.pop("params"), batch, 0, collections)
-    return spec.predict_step(variables, batch.inputs), loss, grads
+    return spec.predict_step(variables, batch.inputs).outputs, loss, grads
 
 
 def _wave(shape: tuple[int, ...]) -> Array:

@@ -63,12 +63,7 @@ class Inherited(WarmStart):
 
     def __init__(self, run: str) -> None:
         self._run = Path(run).expanduser()
-        try:
-            self._folder = saving.model_folder(self._run)
-        except InputError as error:
-            raise InputError(
-                f"train.init_from: {run} is not a finished run. Give its workdir."
-            ) from error
+        self._folder = saving.model_folder(self._run)
         description = saving.read_description(self._folder)
         if (method := description["method"]) != "network":
             raise InputError(f"train.init_from: {run} is a {method} model, not a network.")
@@ -132,9 +127,9 @@ def warm_start_of(config: Any) -> WarmStart | None:
 
 def _last_layer(spec: NetworkSpec, shapes: Leaves) -> set[tuple[str, ...]]:
     """The weights whose size follows the number of outputs."""
-    module, *rest = spec.parts
+    (module, objective, scale), inputs = spec.parts, spec.inputs(1)
     wider = module.clone(num_outputs=module.num_outputs + 1)
-    state = jax.eval_shape(lambda: init_state(wider, *rest, optax.identity(), spec.inputs(1)))
+    state = jax.eval_shape(lambda: init_state(wider, objective, scale, optax.identity(), inputs))
     flat = traverse_util.flatten_dict(state.variables)
     return {path for path, x in shapes.items() if flat[path].shape != x.shape or OBJECTIVE in path}
 
