@@ -4,7 +4,7 @@
     python -m benchmarks.preparation walkers
 
 Preparation is all that comes between the folder and the first batch: reading the labels, hashing
-and decoding the files, and writing the TFDS dataset into an empty cache.
+the files, finding and framing each walker, and writing the TFDS datasets into an empty cache.
 """
 
 import argparse
@@ -16,22 +16,18 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import timing
-from odr_jax.constants import GEI_SIZE
-from odr_jax.data import layouts, selection
-from odr_jax.data.image_format import ImageFormat
-from odr_jax.data.labels import Labels
-from odr_jax.inputs.cache import PreparedPictures
-from odr_jax.data.samples import GEI
+from odr_jax import data
+from odr_jax.constants import GEI, GEI_SIZE
+from odr_jax.inputs import Preprocessor
 
 
-def prepare(folder: Path, check_against: Path) -> None:
+def prepare(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ODR_CACHE"] = cache
-        dataset = layouts.read(folder, "oulp_age", Labels())
-        selection.select_labelled(dataset, [GEI], [GEI])
-        pictures = PreparedPictures(dataset.samples, ImageFormat(GEI, *GEI_SIZE, channels=1))
-        row = [sample.inputs[GEI] for sample in dataset.samples].index(check_against)
-        np.testing.assert_array_equal(pictures[np.array([row])].squeeze(), decode(check_against))
+        dataset = data.load(folder, "oulp_age")
+        preprocessor = Preprocessor.for_pictures(GEI, GEI_SIZE).fit(dataset.inputs)
+        pixels = data.batches(dataset, preprocessor, 1, seed=None)[0].inputs
+        np.testing.assert_array_equal(pixels.squeeze(), decode(dataset.inputs[GEI][0].source))
 
 
 def decode(file: Path) -> np.ndarray:
@@ -51,7 +47,7 @@ def main() -> None:
     options = parser.parse_args()
     files = sorted(options.folder.glob("GEI/*.png"))
     print(f"{timing.processor()}\n{timing.heading('Pillow, twice')}")
-    tasks = (lambda: prepare(options.folder, files[0])), (lambda: decode_twice(files))
+    tasks = (lambda: prepare(options.folder)), (lambda: decode_twice(files))
     print(timing.compare(f"{len(files):,} GEIs", *tasks, len(files), options.rounds))
 
 

@@ -38,8 +38,7 @@ __all__ = [
 
 __getattr__ = lazy.exports(
     __name__,
-    dict.fromkeys(__all__, "")
-    | {
+    {
         "config": "configuration.loading",
         "evaluate": "experiments.scoring",
         "load": "methods.saving",

@@ -10,6 +10,7 @@ LAYERS = [
     {"inputs"},
     {"data"},
     {"training", "evaluation"},
+    {"figures"},
     {"methods"},
     {"configuration"},
     {"experiments"},

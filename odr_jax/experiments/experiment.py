@@ -47,7 +47,10 @@ class Experiment:
         self._trained_on_simulated = self.dataset.simulated
         self.inherited: list[split_file.Entry] = []
         if config.train.init_from is not None:
-            parent = saving.model_folder(config.train.init_from).resolve()
+            try:
+                parent = saving.model_folder(config.train.init_from).resolve()
+            except InputError as error:
+                raise InputError(f"train.init_from: {error}") from error
             self._trained_on_simulated |= saving.read_description(parent)["card"]["simulated"]
             self.inherited = split_file.read_seen(parent.parent if parent.name == MODEL else parent)
 

@@ -72,7 +72,7 @@ def write_results(
     what the ranges promise. `facts` join the metrics, and `settings` are only shown.
     A row with a problem is counted and listed, and has no part in the figures.
     """
-    from odr_jax.evaluation import report  # brings Matplotlib
+    from odr_jax.figures import report  # brings Matplotlib
 
     rows = predictions.answered
     if not rows.any():

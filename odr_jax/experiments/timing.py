@@ -13,7 +13,7 @@ from odr_jax.constants import FACE, GEI, SPEECH
 from odr_jax.data import Batch, walkers
 from odr_jax.data.arguments import from_named
 from odr_jax.features import BIF_SHAPE
-from odr_jax.methods.model import Card, Model
+from odr_jax.methods.model import Model
 from odr_jax.methods.network.fit import NETWORK, build_spec, compiled_steps
 from odr_jax.methods.network.spec import NetworkSpec
 from odr_jax.methods.nystroem.spec import NystroemSpec
@@ -57,8 +57,7 @@ def untrained(config: Any) -> Model:
     """A config's network with its initial weights."""
     preprocessor = NETWORK.preprocessor(config, config.data.modalities or (GEI,))
     spec = build_spec(config, preprocessor, _UNTRAINED_AGES)
-    card = Card(median_age=float(np.median(_UNTRAINED_AGES)))
-    return Model("network", spec, preprocessor, Devices().replicate(spec.init()), card=card)
+    return Model("network", spec, preprocessor, Devices().replicate(spec.init()))
 
 
 def describe_inputs(model: Model) -> str:

@@ -1,7 +1,6 @@
 """A fitted model of any method: from inputs, through its preprocessor and spec, to predictions."""
 
 import dataclasses
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,10 +13,11 @@ from odr_jax.evaluation.predictions import Predictions
 from odr_jax.inputs import Preprocessor
 from odr_jax.inputs.preprocessor import Prepared
 from odr_jax.methods.calibration import Calibration
-from odr_jax.methods.interface import Scores, Spec, Variables, rows_by_subset, subset_name
+from odr_jax.methods.interface import Spec, rows_by_subset, subset_name
 from odr_jax.ordinal.calibration import YEARS, distribution, on_years
 from odr_jax.ordinal.scale import RankScale
 from odr_jax.parallel import chunks, prefetch_map
+from odr_jax.scores import Scores, Variables
 
 _RISE = 1e-3  # a smaller one is noise between two saturated outputs
 
@@ -27,7 +27,7 @@ class Card:
     """What is known of a model's training data."""
 
     layout: str = "manifest"
-    median_age: float = math.nan
+    median_age: float = 0.0
     """Always answering it is the baseline."""
     simulated: bool = False
     age_intervals: Sequence[float] | None = None

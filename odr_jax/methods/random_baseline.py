@@ -10,8 +10,9 @@ import numpy as np
 from odr_jax.data import Examples
 from odr_jax.data.splits import Split
 from odr_jax.inputs import Preprocessor
-from odr_jax.methods.interface import Fit, Method, Scores, Spec, Variables
+from odr_jax.methods.interface import Fit, Method, Spec
 from odr_jax.methods.intervals import Intervals
+from odr_jax.scores import Scores, Variables
 from odr_jax.storage import combined_digest
 
 

@@ -16,8 +16,8 @@ from odr_jax.constants import MODEL, RECORD
 from odr_jax.errors import InputError
 from odr_jax.inputs import Preprocessor
 from odr_jax.methods.calibration import Calibration
-from odr_jax.methods.interface import Variables
 from odr_jax.methods.model import Card, Model
+from odr_jax.scores import Variables
 from odr_jax.storage import FORMAT_VERSION, read_versioned, replacing, write_json
 
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"

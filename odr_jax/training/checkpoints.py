@@ -17,7 +17,7 @@ import orbax.checkpoint as ocp
 from jax.experimental.multihost_utils import broadcast_one_to_all
 
 from odr_jax.errors import InputError
-from odr_jax.methods.interface import Variables
+from odr_jax.scores import Variables
 from odr_jax.storage import flush, needing_room
 from odr_jax.training import multihost
 from odr_jax.training.devices import Devices, first_copy

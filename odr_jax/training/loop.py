@@ -15,8 +15,8 @@ from odr_jax import console
 from odr_jax.constants import CHECKPOINTS, TENSORBOARD
 from odr_jax.data.examples import Batch, Batches
 from odr_jax.errors import DivergedError, InputError
-from odr_jax.methods.interface import Variables
 from odr_jax.parallel import prefetch_map
+from odr_jax.scores import Variables
 from odr_jax.storage import needing_room
 from odr_jax.training import multihost
 from odr_jax.training.checkpoints import Checkpoints, Progress

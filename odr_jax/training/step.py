@@ -15,9 +15,9 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree
 from odr_jax.constants import GENDER_WEIGHT
 from odr_jax.data.examples import Batch
 from odr_jax.errors import InputError
-from odr_jax.methods.interface import Scores, Variables
 from odr_jax.ordinal.objectives import Distributional, Headed, Objective
 from odr_jax.ordinal.scale import RankScale
+from odr_jax.scores import Scores, Variables
 from odr_jax.training.devices import compute_dtype
 
 OBJECTIVE = "objective_head"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Float, Integer
 
-from odr_jax.methods.interface import Scores, Variables
+from odr_jax.scores import Scores, Variables
 
 _PARTS = 5
 

@@ -11,8 +11,8 @@ import pytest
 
 from odr_jax import InputError
 from odr_jax.data import Batches, Dataset, Sample
-from odr_jax.methods.interface import Scores
 from odr_jax.ordinal import ODL, RankScale
+from odr_jax.scores import Scores
 from odr_jax.training import TrainState, init_state, make_predict_step, make_train_step
 from odr_jax.training.checkpoints import Checkpoints, Progress
 from odr_jax.training.devices import AXIS, Devices

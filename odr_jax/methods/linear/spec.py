@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Float
 
 from odr_jax import registry
-from odr_jax.methods.interface import Scores, Spec, Variables, subset_name
+from odr_jax.methods.interface import Spec, subset_name
+from odr_jax.scores import Scores, Variables
 
 AGE, GENDER = "age", "gender"
 

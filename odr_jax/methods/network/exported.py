@@ -14,7 +14,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from odr_jax.methods.interface import Scores, Variables
+from odr_jax.scores import Scores, Variables
 from odr_jax.storage import cache_root, combined_digest, replacing
 
 _TRACED = ("kernels", "methods/network", "models", "ordinal", "training")

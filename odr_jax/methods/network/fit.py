@@ -15,13 +15,14 @@ from odr_jax.data.splits import Split
 from odr_jax.errors import InputError
 from odr_jax.inputs import Preprocessor
 from odr_jax.methods.calibration import Calibration
-from odr_jax.methods.interface import Fit, Method, Scores, Variables
+from odr_jax.methods.interface import Fit, Method
 from odr_jax.methods.network import parts, probing
 from odr_jax.methods.network.spec import NetworkSpec, count_parameters
 from odr_jax.methods.network.warm_start import warm_start_of
 from odr_jax.methods.pictures import picture_preprocessor
 from odr_jax.ordinal import RankScale
 from odr_jax.parallel import chunks, prefetch_map
+from odr_jax.scores import Scores, Variables
 from odr_jax.training import multihost, optimizers
 from odr_jax.training.devices import AXIS, Devices, describe
 from odr_jax.training.inference import concatenate

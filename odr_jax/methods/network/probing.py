@@ -9,8 +9,8 @@ import optax
 from jaxtyping import Array
 
 from odr_jax.data import Batch
-from odr_jax.methods.interface import Variables
 from odr_jax.methods.network.spec import NetworkSpec
+from odr_jax.scores import Variables
 from odr_jax.training import make_loss_fn
 
 _ROWS = 3

@@ -11,9 +11,10 @@ import numpy as np
 from odr_jax import registry
 from odr_jax.custom import require_recorded
 from odr_jax.errors import InputError
-from odr_jax.methods.interface import Scores, Spec, Variables
+from odr_jax.methods.interface import Spec
 from odr_jax.methods.network import exported
 from odr_jax.ordinal.scale import RankScale
+from odr_jax.scores import Scores, Variables
 from odr_jax.training.devices import Devices, first_copy
 from odr_jax.training.inference import Inference, batch_sizes
 

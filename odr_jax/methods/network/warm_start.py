@@ -12,10 +12,10 @@ from flax import traverse_util
 from odr_jax import pretrained
 from odr_jax.errors import InputError
 from odr_jax.methods import saving
-from odr_jax.methods.interface import Variables
 from odr_jax.methods.network.parts import BACKBONES
 from odr_jax.methods.network.spec import NetworkSpec
 from odr_jax.ordinal import RankScale
+from odr_jax.scores import Variables
 from odr_jax.storage import file_digest
 from odr_jax.training import init_state
 from odr_jax.training.step import OBJECTIVE

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from odr_jax.methods.interface import Scores, Spec, Variables
+from odr_jax.methods.interface import Spec
+from odr_jax.scores import Scores, Variables
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

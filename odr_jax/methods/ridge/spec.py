@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from odr_jax import registry
-from odr_jax.methods.interface import Scores, Spec, Variables, subset_name
+from odr_jax.methods.interface import Spec, subset_name
 from odr_jax.ordinal import RankScale
+from odr_jax.scores import Scores, Variables
 
 
 @dataclasses.dataclass(frozen=True)
