@@ -2,7 +2,7 @@
 
 import sys
 
-from odr_jax.cli.process import run
+from odr_jax.cli import main
 
 if __name__ == "__main__":
-    sys.exit(run())
+    sys.exit(main())

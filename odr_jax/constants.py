@@ -23,5 +23,6 @@ CHECKPOINTS, TENSORBOARD, MODEL = "checkpoints", "tensorboard", "model"  # folde
 CONFIG, RECORD = "config.json", "run.json"
 
 GEI, FACE, SPEECH = "gei", "face", "speech"
+ALIGNMENTS = ("eyes", "detect", "none")  # of faces
 FEMALE, MALE = "female", "male"
 TRAIN, VALIDATION, TEST = "train", "validation", "test"

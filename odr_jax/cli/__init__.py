@@ -16,18 +16,21 @@ from odr_jax.cli import (
     train,
 )
 from odr_jax.cli.options import split_overrides
+from odr_jax.cli.process import tune_program
 from odr_jax.errors import OdrError
 
 _COMMANDS = (train, evaluate, predict, benchmark, gei, simulate, reproduce, compare, export)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Runs a command, and returns its exit status."""
+    """Runs a command, and returns its exit status. Without arguments, this is the program."""
     parser = _parser()
     others, overrides = split_overrides(sys.argv[1:] if arguments is None else arguments)
     options = parser.parse_args(others, argparse.Namespace(overrides=overrides))
     if overrides and getattr(options, "config", None) is None:
         parser.error("--config.FIELD=VALUE needs a --config to change")
+    if arguments is None:
+        tune_program(options.command)
     try:
         options.run(options)
     except BrokenPipeError:
@@ -49,5 +52,5 @@ def _parser() -> argparse.ArgumentParser:
         name, summary = command.__name__.rpartition(".")[2], command.__doc__
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
+        subparser.set_defaults(run=command.run, command=name)
     return parser

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from odr_jax import console
     from odr_jax.data.arguments import from_inputs
-    from odr_jax.experiments.prediction import require_replaceable, write_predictions
+    from odr_jax.experiments.prediction import require_replaceable, stream_predictions
     from odr_jax.methods import saving
 
     model = saving.load(options.folder, **custom_parts(options))
@@ -37,6 +37,6 @@ def run(options: argparse.Namespace) -> None:
     if model.card.learnt_ages:
         youngest, oldest = model.card.learnt_ages
         console.say(f"The model knows only ages {youngest:g} to {oldest:g}.")
-    write_predictions(
+    stream_predictions(
         model, from_inputs(model.modalities, options.inputs), options.out, options.over
     )

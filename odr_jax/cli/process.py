@@ -1,4 +1,4 @@
-"""The program's entry point. It tunes the whole process, which the library never does."""
+"""Settings for a whole process. The program makes them; the library leaves a user's alone."""
 
 import atexit
 import gc
@@ -7,7 +7,6 @@ import platform
 import sys
 import warnings
 
-from odr_jax import cli
 from odr_jax.parallel import usable_cores
 from odr_jax.storage import cache_root
 
@@ -16,15 +15,14 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _TRAINING_COMMANDS = ("train", "reproduce", "benchmark")
 
 
-def run() -> int:
-    """What `odr` and `launch.py` do."""
+def tune_program(command: str) -> None:
+    """For `odr` and `launch.py`, whose process it is."""
     tune_process()
-    if sys.argv[1:2] and sys.argv[1] in _TRAINING_COMMANDS:
+    if command in _TRAINING_COMMANDS:
         restart_with_huge_pages()
     # Searching JAX's modules for cycles, as they load and at exit, takes a third of a second.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
-    return cli.main()
 
 
 def tune_process() -> None:

@@ -81,7 +81,7 @@ FIELDS = {
     "data.modalities": Field(tuple, _MODALITIES),
     "data.required": Field(tuple, _MODALITIES),
     "data.views": Field(tuple, _sizes(0, 360), needs="ou_mvlp"),
-    "data.alignment": Field("eyes", _one_of("eyes", "detect", "none"), needs="face"),
+    "data.alignment": Field("eyes", _one_of(*constants.ALIGNMENTS), needs="face"),
     "data.image_size": Field(
         constants.GEI_SIZE, _sizes(constants.SMALLEST_SIDE, 1024, count=2), needs="network svr gpr"
     ),

@@ -14,7 +14,7 @@ from jaxtyping import Float, Integer, Shaped
 
 from odr_jax import registry
 from odr_jax.constants import MALE
-from odr_jax.data import splits
+from odr_jax.data import labels, splits
 from odr_jax.errors import InputError, raise_if_any
 from odr_jax.inputs import Input
 
@@ -66,7 +66,7 @@ class Dataset:
     @classmethod
     def from_samples(cls, samples: Iterable[Sample], **facts: Any) -> Self:
         """All spellings of one subject become the first."""
-        rows = list(samples)
+        rows = list(map(_checked, samples))
         spelling: dict[str, str] = {}
         modalities = {name: None for row in rows for name in row.inputs}
         ordered = [name for name in {**registry.MODALITIES, **modalities} if name in modalities]
@@ -86,9 +86,8 @@ class Dataset:
 
     @property
     def ages(self) -> Float[np.ndarray, " n"]:
-        """The exact ages in years, and NaN for any other."""
-        low, high = self.age_bounds.T
-        return np.where(low == high, low, np.nan)
+        """In years: the middle of the bounds, which is the age itself if it is exact."""
+        return self.age_bounds.mean(axis=1)
 
     @property
     def males(self) -> Float[np.ndarray, " n"]:
@@ -132,7 +131,9 @@ class Dataset:
                 "column or, if every row is a different person, pass one_row_per_subject=True."
             )
         _, split = splits.Protocol("hold_out", test_fraction, 0, seed=seed).splits(self)
-        return self[split.fitted], self[split.test]
+        used = np.isin(np.arange(len(self)), [*split.fitted, *split.test])
+        left_out = self.keep(used, splits.LINKED).left_out
+        return dataclasses.replace(self[split.fitted], left_out=left_out), self[split.test]
 
     def keep(self, wanted: np.ndarray, otherwise: str) -> Self:
         """The wanted rows. The others are counted in `left_out`, under that reason."""
@@ -188,6 +189,7 @@ class Dataset:
         return f"<Dataset: {', '.join([*facts, *self.inputs])}>"
 
 
+_LOOKALIKES = str.maketrans("’", "'", "\u200b\u200e\u200f\ufeff")  # and the invisible
 _PER_SAMPLE = ("ids", "subjects", "age_bounds", "genders", "parts", "weights", "origins")
 
 
@@ -196,14 +198,36 @@ def subject_key(subject: str) -> str:
 
     Leading zeros stay: 007 and 7 are two people.
     """
-    folded = " ".join(unicodedata.normalize("NFKC", subject).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded)
+    plain = unicodedata.normalize("NFKC", subject).translate(_LOOKALIKES)
+    # Three zeros may be a thousand.
+    return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", " ".join(plain.casefold().split()))
 
 
 def located(place: str, cause: object) -> str:
     """A message that starts with the place, once."""
     named = str(cause).startswith((f"{place} ", f"{place}: ", f"{place}{os.sep}"))
     return str(cause) if named else f"{place}: {cause}"
+
+
+def _checked(sample: Sample) -> Sample:
+    """In the columns' own forms. A sample may have been written by hand."""
+    bounds = np.ravel(sample.age_bounds).astype(float).tolist()
+    try:
+        if len(bounds) not in (1, 2) or bounds[0] > bounds[-1]:
+            raise InputError(f"age_bounds is {sample.age_bounds}. Give the least and the most.")
+        if not sample.weight > 0:
+            raise InputError(f"its weight is {sample.weight}. Give more than 0, or leave it out.")
+        gender, part = ("" if x is None else str(x) for x in (sample.gender, sample.part))
+        return sample._replace(
+            id=str(sample.id),
+            inputs={n: x if isinstance(x, Input) else Input(x) for n, x in sample.inputs.items()},
+            subject="" if sample.subject is None else str(sample.subject),
+            age_bounds=(bounds[0], bounds[-1]),
+            gender=gender and labels.gender(gender),
+            part=part and labels.part(part),
+        )
+    except InputError as error:
+        raise InputError(located(sample.origin or str(sample.id), error)) from error
 
 
 def _column(values: Iterable[Any]) -> Column:

@@ -45,12 +45,9 @@ class Examples:
 
     def refitted(self, preprocessor: Preprocessor) -> Self:
         """Under another fit of the preprocessor: these same examples, if no array changes."""
-        own = self.preprocessor.pipelines if self.preprocessor else {}
-        if all(own.get(name) == pipeline for name, pipeline in preprocessor.pipelines.items()):
+        if self.preprocessor and preprocessor.treats_alike(self.preprocessor, self.dataset.inputs):
             return self
-        others = self.of(self.dataset, preprocessor)
-        same = all(x.entries == self.arrays[name].entries for name, x in others.arrays.items())
-        return self if same else others
+        return self.of(self.dataset, preprocessor)
 
     def shared(self, build: Callable[..., Any], *arguments: Any) -> Any:
         """`build(self, *arguments)`, computed once for all the folds that fit on these arrays."""
@@ -117,6 +114,8 @@ class Batches:
         return Batch(self.inputs[rows], *(column.astype(np.float32) for column in columns))
 
     def __getitem__(self, step: int) -> Batch:
+        if isinstance(step, slice):
+            raise InputError("Batches are taken one step at a time: batches[step] for step in ...")
         return self.part(step, slice(None))
 
     def __len__(self) -> int:
@@ -153,6 +152,11 @@ def batches(
         raise InputError(
             f"There are no batches of {batch_size} for {len(dataset)} samples, {epochs} epochs and "
             f"{devices} devices. Each must be at least 1."
+        )
+    if seed is not None:
+        unlabelled = np.flatnonzero(np.isnan(dataset.ages))
+        dataset.raise_for(
+            dict.fromkeys(unlabelled, "no age to train on. To score, pass seed=None.")
         )
     names = list(preprocessor.pipelines if preprocessor else dataset.inputs)
     if len(names) != 1:

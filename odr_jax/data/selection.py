@@ -31,7 +31,10 @@ def load(
     layout = layout or layouts.recognise(path)
     if layout is None and path.is_dir():
         names = ", ".join(layouts.LAYOUTS)
-        raise InputError(f"The layout of {path} is not recognised. Pass layout=, one of {names}.")
+        raise InputError(
+            f"The layout of {path} is not recognised. Give the path of its CSV file, or pass "
+            f"layout=, one of {names}."
+        )
     dataset, problems = layouts.read(path, layout or "manifest", gender_codes, views)
     modalities = modalities_in(dataset, problems=problems)
     dataset = with_own_subjects(dataset) if one_row_per_subject else dataset
@@ -59,7 +62,7 @@ def usable(
 ) -> Dataset:
     """The samples with an age and any `needed` modality, with only the `used` inputs."""
     dataset = dataset.only(used)
-    aged = dataset[~np.isnan(dataset.age_bounds[:, 0])]
+    aged = dataset[~np.isnan(dataset.ages)]
     given = (x for column in aged.inputs.values() for x in column if x is not None)
     if problems or not all(x.digest and all(x.hint_digests.values()) for x in given):
         # The run will stop here, before the decoding that would have found damaged files.
@@ -80,7 +83,7 @@ def anonymous(dataset: Dataset) -> list[str]:
             "The data does not say who is who. Add a subject column or, if every row is a "
             "different person, set --config.data.one_row_per_subject=true."
         ]
-    rows = np.flatnonzero((dataset.subjects == "") & ~np.isnan(dataset.age_bounds[:, 0]))
+    rows = np.flatnonzero((dataset.subjects == "") & ~np.isnan(dataset.ages))
     return [dataset.problem(row, "no subject. Fill in the cell.") for row in rows.tolist()]
 
 
@@ -99,7 +102,7 @@ def _labelled(dataset: Dataset, needed: Sequence[str], problems: Sequence[str]) 
     either = " or ".join(needed)
     dataset = dataset.keep(np.any(list(map(dataset.has, needed)), axis=0), f"no {either}")
     raise_if_any([*problems, *_repeated_ids(dataset)])
-    dataset = dataset.keep(~np.isnan(dataset.age_bounds[:, 0]), otherwise="no age")
+    dataset = dataset.keep(~np.isnan(dataset.ages), otherwise="no age")
     if not len(dataset):
         raise InputError(f"No sample has both an age and {either}.")
     return dataset

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Rows = Integer[np.ndarray, " _"]
 
+LINKED = "their subject shares a file with a held-out one"
+"""Why a row may be in no part."""
+
 _PARTS = (TRAIN, VALIDATION, TEST)
 
 
@@ -68,7 +71,7 @@ class Protocol:
 
     def splits(self, dataset: "Dataset") -> tuple[list[Split], Split]:
         """The folds, if there are any, and the split that the saved model is fitted on."""
-        ages = dataset.age_bounds.mean(axis=1)
+        ages = dataset.ages
         if self.holds_out(dataset):
             parts = _marked_parts(dataset)
             free = parts != TEST  # nothing about the data's own test rows may sway a draw
@@ -145,12 +148,13 @@ def linked(subjects: Sequence[str], digests: Sequence[Sequence[str]]) -> Integer
 def _marked_parts(dataset: "Dataset") -> np.ndarray:
     """The data's own split. Subjects who share a file stay only in the latest of their parts."""
     parts, faults = np.where(dataset.parts == "", TRAIN, dataset.parts), {}
-    first: dict[str, str] = {}
-    for row, (subject, part) in enumerate(zip(dataset.subjects, parts, strict=True)):
-        if first.setdefault(subject, part) != part:
+    first: dict[str, int] = {}
+    for row, subject in enumerate(dataset.subjects):
+        if parts[earlier := first.setdefault(subject, row)] != parts[row]:
             faults[row] = (
-                f'subject "{subject}" is in {part} here and in {first[subject]} elsewhere. '
-                "Keep each person in one part."
+                f'subject "{subject}" is in {parts[row]} here and in {parts[earlier]} at '
+                f"{dataset.origins[earlier] or dataset.ids[earlier]}, in this spelling or one that "
+                'differs only in case, accents, spaces or ".0". Keep each person in one part.'
             )
     dataset.raise_for(faults)
     for part in (TEST, VALIDATION):

@@ -147,7 +147,8 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.age)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Predictions":
+    def __getitem__(self, rows: Any) -> "Predictions":
+        rows = [rows] if isinstance(rows, int | np.integer) else rows
         return Predictions(**{name: value[rows] for name, value in self.arrays().items()})
 
     def __repr__(self) -> str:

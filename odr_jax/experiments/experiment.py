@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 from odr_jax import console, registry
 from odr_jax.constants import MODEL, SPEECH, TEST
 from odr_jax.data import Dataset, Examples, layouts, selection
-from odr_jax.data.splits import Protocol, Split
+from odr_jax.data.splits import LINKED, Protocol, Split
 from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.experiments import split_file
@@ -163,8 +163,7 @@ class Experiment:
 
     def _left_out(self) -> dict[str, int]:
         linked = len(self.dataset) - sum(self.final.sizes().values())
-        why = "their subject shares a file with a held-out one"
-        return dict(self.dataset.left_out) | ({why: linked} if linked else {})
+        return dict(self.dataset.left_out) | ({LINKED: linked} if linked else {})
 
     def _card(self, split: Split) -> Card:
         data, ages = self.config.data, self.dataset.ages[split.fitted]

@@ -18,7 +18,7 @@ from odr_jax.storage import writing
 _HEADER = ["id", "predicted_age", "predicted_gender"]
 
 
-def write_predictions(
+def stream_predictions(
     model: Model, dataset: Dataset, out: Path | None, over: Sequence[int] = ()
 ) -> None:
     """Answers every sample that it can. The others get an empty row, and an error at the end."""

@@ -89,10 +89,18 @@ class RunFolder:
     @leader_only
     def require_same_inputs(self, new: RunFingerprint, same_split: bool) -> None:
         changes = old.input_differences(new) if (old := self._recorded()) else []
-        if changes or not same_split:
-            what = " and ".join(changes) or f"split, which {SPLIT} lists"
+        other = f"{self.path} holds a run with other inputs: it differs in its"
+        if changes:
+            raise InputError(f"{other} {' and '.join(changes)}. {_CURE}")
+        if not same_split:
             raise InputError(
-                f"{self.path} holds a run with other inputs: it differs in its {what}. {_CURE}"
+                f"{other} split. {_CURE} To carry on one that cross-validated over a marked test "
+                f"part, set protocol.own_split=false. If its {SPLIT} is damaged, delete that."
+            )
+        for name in new.other_inputs.keys() - old.other_inputs.keys() if old else ():
+            console.say(
+                f"The run in {self.path} has no record by which to check its {name}. "
+                "If that has changed since, use another workdir."
             )
 
     @leader_only
@@ -101,8 +109,12 @@ class RunFolder:
         old = self._finished(new)
         if not old or not old.reports_like(new) or len(self._holding(*_RESULTS)) < len(_RESULTS):
             return None
+        try:
+            metrics = read_json(self.path / METRICS)
+        except InputError:  # it is written again
+            return None
         console.say(f"The run in {self.path} has already finished.")
-        return read_json(self.path / METRICS)
+        return metrics
 
     @leader_only
     def begin(self, new: RunFingerprint, experiment: Experiment) -> dict[str, Any] | None:

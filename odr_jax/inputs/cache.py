@@ -181,6 +181,13 @@ def find_or_compute(
     return [found[key] for key in keys]
 
 
+def read(found: Entry | str) -> np.ndarray:
+    """The array of one of those results. Raises an `InputError` if there is none."""
+    if isinstance(found, str):
+        raise InputError(found)
+    return found.read()
+
+
 def _part_size(sources: Sequence[Any]) -> int:
     """A walk is hundreds of times the work of a picture, so even a few are worth sharing out."""
     if any(hasattr(source, "digest") for source in sources):

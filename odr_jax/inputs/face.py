@@ -65,7 +65,7 @@ class Face(Picture):
 
     def load(self, given: Input, screened: bool = False) -> Signal:
         image, size, located = self.open(given), (self.width, self.height), True
-        if not self._is_crop(given, image):
+        if not self._is_crop(given, image.size, image):
             if eyes := self._eyes(given, image):
                 image = faces.align(image, eyes, size, self._framing)
             located = eyes is not None
@@ -92,43 +92,41 @@ class Face(Picture):
     def locate(self, given: Input) -> np.ndarray:
         return np.array(open_image(given.source).size, float)
 
-    def placement(self, location: np.ndarray) -> str | None:
-        return None if self._has_usual_size(tuple(location)) else str(self.crops)
+    def placement(self, given: Input, location: np.ndarray) -> str | None:
+        width, height = map(int, location)
+        return None if self._is_crop(given, (width, height)) else str(self.crops)
 
     @property
     def _framing(self) -> tuple[float, float]:
         return (self.crops.eye_distance, self.crops.eye_height) if self.crops else faces.TIGHT_CROP
 
-    def _has_usual_size(self, size: tuple) -> bool:
-        return not self.crops or size in [(self.width, self.height), self.crops[:2]]
-
-    def _is_crop(self, given: Input, image: Image.Image) -> bool:
+    def _is_crop(self, given: Input, size: tuple[int, int], image: Any = None) -> bool:
         """Whether a picture is aligned already, so that it is only scaled."""
+        own_size = size == (self.width, self.height)
 
         def eyes_are_elsewhere(framing: tuple[float, float]) -> bool:
             eyes = self._eyes(given, image)
             if eyes is None or eyes.from_box:
                 return False
-            return faces.misalignment(eyes, image.size, framing) >= _ELSEWHERE
+            return faces.misalignment(eyes, size, framing) >= _ELSEWHERE
 
-        if self.alignment == "none":
-            resembles = self.crops is not None and self.crops.resembles(*image.size)
-            usual = self._has_usual_size(image.size)
-            return usual or (resembles and not eyes_are_elsewhere(self._framing))
+        if self.alignment == "none":  # it is taken for a crop, unless it is unlike the others
+            if not self.crops or own_size or size == self.crops[:2]:
+                return True
+            return self.crops.resembles(*size) and not eyes_are_elsewhere(self._framing)
         if self.alignment == "eyes" and "landmarks" in given.hints:
             return False
-        if image.size == (self.width, self.height):
-            return min(image.size) < _SMALLEST_SCENE or not eyes_are_elsewhere(faces.TIGHT_CROP)
-        if abs(image.width - image.height * self.width / self.height) >= 1:
-            return False
-        eyes = self._eyes(given, image)
-        return eyes is not None and faces.misalignment(eyes, image.size) < _IN_PLACE
+        if own_size:  # it was prepared already, unless it clearly was not
+            return min(size) < _SMALLEST_SCENE or not eyes_are_elsewhere(faces.TIGHT_CROP)
+        same_shape = abs(size[0] - size[1] * self.width / self.height) < 1
+        eyes = self._eyes(given, image) if same_shape else None
+        return eyes is not None and faces.misalignment(eyes, size) < _IN_PLACE
 
-    def _eyes(self, given: Input, image: Image.Image) -> faces.Eyes | None:
+    def _eyes(self, given: Input, image: Image.Image | None) -> faces.Eyes | None:
         if self.alignment != "detect" and "landmarks" in given.hints:
             left, right = read_eyes(given.hints["landmarks"]).tolist()
             return faces.Eyes(tuple(left), tuple(right))
-        return given.remember("eyes", lambda: faces.detect(image))
+        return given.remember("eyes", lambda: faces.detect(image or self.open(given)))
 
     def _inspect(self, given: Input) -> tuple[tuple[int, int], tuple[float, float] | None]:
         """A photo's size, and the framing of its eyes if they are seen."""

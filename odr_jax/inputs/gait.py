@@ -84,7 +84,7 @@ class Gait(Picture):
     def locate(self, given: Input) -> Location:
         return locate(self.open(given))
 
-    def placement(self, location: Location) -> Placement | None:
+    def placement(self, given: Input, location: Location) -> Placement | None:
         return self.framing.placement(location) if self.framing else None
 
     def open(self, given: Input) -> Image.Image:

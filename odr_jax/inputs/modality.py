@@ -29,10 +29,16 @@ class Input:
     """Where in it the person is: a file of landmarks, or a recording's channel."""
     _known: dict[Hashable, Any] | None = dataclasses.field(default=None, init=False, repr=False)
 
+    def __post_init__(self) -> None:
+        if isinstance(self.source, str):
+            self.source = Path(self.source).expanduser()
+
     def remember(self, key: Hashable, find: Callable[[], Value]) -> Value:
-        """What `find` gave when this was first asked."""
-        self._known = known = self._known or {}
-        if key not in known:
+        """What `find` gave when this was first asked, unless a file has been changed since."""
+        stamp = [_stamp(x) for x in (self.source, *self.hints.values()) if isinstance(x, Path)]
+        if self._known is None or self._known["stamp"] != stamp:
+            self._known = {"stamp": stamp}
+        if key not in (known := self._known):
             known[key] = find()
         return known[key]
 
@@ -145,9 +151,17 @@ class Modality(abc.ABC):
         """The measurements that `placement` takes. They do not depend on the fit."""
         raise NotImplementedError
 
-    def placement(self, location: np.ndarray) -> Hashable:
+    def placement(self, given: Input, location: np.ndarray) -> Hashable:
         """All that the learnt framing does to an input. None if it is left as it is."""
         raise NotImplementedError
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _digest(source: Source) -> str:

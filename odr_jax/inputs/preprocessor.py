@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -10,7 +11,8 @@ import numpy as np
 from jaxtyping import Bool
 
 from odr_jax import registry
-from odr_jax.errors import InputError, raise_if_any
+from odr_jax.constants import ALIGNMENTS
+from odr_jax.errors import InputError, raise_if_any, suggest
 from odr_jax.inputs.descriptors import Encoder
 from odr_jax.inputs.modality import Input, Modality, Signal
 from odr_jax.parallel import chunks, prefetch_map, usable_cores
@@ -72,29 +74,48 @@ class Pipeline:
         kind = _VERSION, modality.name, settings, type(encoder), self.weights_digest
         keys = [
             combined_digest([x.digest, x.hint_digests, placement])
-            for x, placement in zip(inputs, self._placements(inputs), strict=True)
+            for x, placement in zip(inputs, self.placements(inputs), strict=True)
         ]
         if not encoder:
             return cache.find_or_compute(combined_digest(kind), self, inputs, keys)
         name = combined_digest([*kind, self.fourth_root])
         return cache.find_or_compute(name, self._threaded, inputs, keys, encoder.rows_a_part)
 
-    def _threaded(self, inputs: Sequence[Input]) -> list[Signal | str]:
-        parts = prefetch_map(self, chunks(inputs, _ENCODED_AT_ONCE), usable_cores())
-        return [result for part in parts for result in part]
+    def fit(self, inputs: Sequence[Input]) -> Self:
+        sample = inputs[:: -(-len(inputs) // _INSPECTED) or 1]
+        try:
+            modality = self.modality.fit(sample) if sample else self.modality
+        except InputError:  # an unreadable input is named when it is loaded
+            checked = zip(sample, _each(self.modality.check, sample), strict=True)
+            return self.fit([given for given, fault in checked if not fault])
+        return dataclasses.replace(self, modality=modality)
 
-    def _placements(self, inputs: Sequence[Input]) -> list[Any]:
+    def placements(self, inputs: Sequence[Input]) -> list[Any]:
         """What the learnt framing does to each input."""
         from odr_jax.inputs import cache
 
         modality = self.modality
         if not modality.reframes:
             return [None] * len(inputs)
-        locate = functools.partial(_each, functools.partial(_location, modality))
-        name = combined_digest([_VERSION, modality.name, "locations"])
-        found = cache.find_or_compute(name, locate, inputs, [x.digest for x in inputs])
-        # An input that cannot be located cannot be loaded either, and is reported then.
-        return [None if isinstance(x, str) else modality.placement(x.read()) for x in found]
+
+        @functools.cache
+        def entries() -> list[Any]:
+            locate = functools.partial(_each, functools.partial(_location, modality))
+            name = combined_digest([_VERSION, modality.name, "locations"])
+            return cache.find_or_compute(name, locate, inputs, [x.digest for x in inputs])
+
+        def placement(row: int, given: Input) -> Any:
+            # An input that cannot be located cannot be loaded either, and is reported then.
+            with contextlib.suppress(InputError):
+                location = given.remember("location", lambda: cache.read(entries()[row]))
+                return modality.placement(given, location)
+            return None
+
+        return list(itertools.starmap(placement, enumerate(inputs)))
+
+    def _threaded(self, inputs: Sequence[Input]) -> list[Signal | str]:
+        parts = prefetch_map(self, chunks(inputs, _ENCODED_AT_ONCE), usable_cores())
+        return [result for part in parts for result in part]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,11 +132,10 @@ class Preprocessor:
 
         `alignment` is for faces, as the config's `data.alignment` is.
         """
-        if modality not in registry.MODALITIES or alignment not in ("eyes", "detect", "none"):
-            raise InputError(
-                f'Pictures are "gei" or "face", aligned by "eyes", "detect" or "none"; not '
-                f'"{modality}" by "{alignment}".'
-            )
+        _require_one_of("modality", modality, registry.MODALITIES)
+        _require_one_of("alignment", alignment, ALIGNMENTS)
+        if np.shape(size) != (2,):
+            raise InputError(f"The size is (height, width), not {size}.")
         kind = Modality.named(modality).of(height=size[0], width=size[1], alignment=alignment)
         if kind.shape is None:
             raise InputError(f"{modality} is no picture. Use Preprocessor.for_vectors.")
@@ -134,8 +154,10 @@ class Preprocessor:
 
         `weights` says where any pretrained ones are on disk, and `settings` are the modalities'.
         """
+        _require_one_of("alignment", alignment, ALIGNMENTS)
         pipelines, missing = {}, []
-        for name in encoders:
+        for name in [encoders] if isinstance(encoders, str) else encoders:
+            _require_one_of("encoder", name, registry.ENCODERS)
             try:
                 encoder, digest = _encoder(name, (weights or {}).get(name))
             except InputError as error:
@@ -158,15 +180,18 @@ class Preprocessor:
 
     def fit(self, inputs: Inputs) -> Self:
         """With the framing of these inputs, which others are then brought to."""
+        fitted = {
+            n: p.fit(list(self._given(inputs, p).values())) for n, p in self.pipelines.items()
+        }
+        return type(self)(self.modalities, fitted)
 
-        def fitted(pipeline: Pipeline) -> Pipeline:
-            given = [x for x in inputs.get(pipeline.modality.name, ()) if x is not None]
-            with contextlib.suppress(InputError):  # an unreadable input is named when it is loaded
-                if sample := given[:: -(-len(given) // _INSPECTED) or 1]:
-                    return dataclasses.replace(pipeline, modality=pipeline.modality.fit(sample))
-            return pipeline
-
-        return type(self)(self.modalities, {n: fitted(p) for n, p in self.pipelines.items()})
+    def treats_alike(self, other: Self, inputs: Inputs) -> bool:
+        """Whether another fit of this preprocessor gives the same arrays for these inputs."""
+        for name, ours in self.pipelines.items():
+            given, theirs = list(self._given(inputs, ours).values()), other.pipelines[name]
+            if ours != theirs and ours.placements(given) != theirs.placements(given):
+                return False
+        return True
 
     def only(self, modalities: Sequence[str]) -> Self:
         kept = {n: p for n, p in self.pipelines.items() if p.modality.name in modalities}
@@ -215,13 +240,20 @@ class Preprocessor:
             )
         return cls(tuple(fields["modalities"]), pipelines)
 
+    def _given(self, inputs: Inputs, pipeline: Pipeline) -> dict[int, Input]:
+        """The pipeline's inputs, by row."""
+        if not isinstance(inputs, Mapping) or inputs.keys().isdisjoint(self.modalities):
+            wanted = " or ".join(self.modalities)
+            raise InputError(f"This preprocessor takes dataset.inputs, of a dataset with {wanted}.")
+        column = inputs.get(pipeline.modality.name, ())
+        return {row: given for row, given in enumerate(column) if given is not None}
+
     def _prepare(self, inputs: Inputs, run: Callable, stack: Callable) -> Prepared:
+        columns = {name: self._given(inputs, p) for name, p in self.pipelines.items()}
         count = max(map(len, inputs.values()), default=0)
         prepared = Prepared({}, np.ones(count, bool), {})
         for name, pipeline in self.pipelines.items():
-            column = inputs.get(pipeline.modality.name, ())
-            given = {row: x for row, x in enumerate(column) if x is not None}
-            found = {}
+            given, found = columns[name], {}
             for row, result in zip(given, run(pipeline, list(given.values())), strict=True):
                 if isinstance(result, str):
                     prepared.problems.setdefault(row, result)
@@ -231,6 +263,11 @@ class Preprocessor:
             dtype = np.dtype(np.float32) if pipeline.encoder else pipeline.modality.dtype
             prepared.arrays[name] = stack(found, (count, *pipeline.shape), dtype)
         return prepared
+
+
+def _require_one_of(what: str, name: str, choices: Iterable[str]) -> None:
+    if name not in choices:
+        raise InputError(f'There is no {what} "{name}". {suggest(str(name), choices)}')
 
 
 def _encoder(name: str, source: Any) -> tuple[Encoder, str]:
@@ -245,9 +282,9 @@ def _encoder(name: str, source: Any) -> tuple[Encoder, str]:
     return kind(params), pretrained.digest(name, source)
 
 
-def _each(load: Callable[[Input], Signal], inputs: Sequence[Input]) -> list[Signal | str]:
+def _each(load: Callable[[Input], Any], inputs: Sequence[Input]) -> list[Any]:
     """Collects the faults, where one would stop the rest."""
-    results: list[Signal | str] = []
+    results = []
     for given in inputs:
         try:
             results.append(load(given))

@@ -22,7 +22,7 @@ class Calibration:
     ages: Sequence[float]
     """The first and last age that have enough held-apart samples on both sides."""
     span: Sequence[float]
-    """The ends of the scale. A range that holds both rules nothing out, and is not given."""
+    """The least and most that were learnt. A range that holds both says nothing, and is dropped."""
 
     @classmethod
     def fit(
@@ -31,6 +31,7 @@ class Calibration:
         estimates: Float[np.ndarray, " n"],
         ages: Float[np.ndarray, " n"],
         scale: RankScale,
+        learnt: Float[np.ndarray, " trained"],
         coverage: float,
     ) -> Self | None:
         """From answers for people who had no part in choosing the model. None if too few."""
@@ -42,7 +43,11 @@ class Calibration:
         ranges = ConformalRanges.fit(distributions, estimates, ages, coverage)
         first, last = np.sort(np.floor(ages))[[_FEWEST_A_SIDE - 1, -_FEWEST_A_SIDE]].tolist()
         return cls(
-            coverage, recalibration, ranges, [first + 1, last], scale.ranks[[0, -1]].tolist()
+            coverage,
+            recalibration,
+            ranges,
+            [first + 1, last],
+            [float(learnt.min()), float(learnt.max())],
         )
 
     @classmethod

@@ -1,7 +1,7 @@
 """A fitted model of any method: from inputs, through its preprocessor and spec, to predictions."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,9 +87,17 @@ class Model:
         return answers.with_cuts(self.spec.cuts(self.variables))
 
     def predict_pixels(self, images: UInt8[np.ndarray, "n h w c"]) -> Predictions:
-        """Answers for pictures that already have the model's size, with no decoding or checks."""
+        """Answers for pictures that already have the model's size, and values in 0..255."""
         if tuple(self.preprocessor.pipelines) != self.modalities:
             raise InputError(f"A {self.method} model takes no bare pixels. Call predict.")
+        images, shape = np.asarray(images), self.preprocessor.shape
+        if images.shape[1:] != shape or not len(images):
+            raise InputError(
+                f"predict_pixels takes one or more pictures of shape {list(shape)}, not an array "
+                f"of shape {list(images.shape)}. Call predict, which scales them."
+            )
+        if images.dtype != np.uint8:
+            images = images.round().clip(0, 255).astype(np.uint8)
         scores = self.spec.predict(self.variables, {self.modalities[0]: images})
         return self._predictions(scores, self.modalities)
 
@@ -131,6 +139,16 @@ class Model:
         return self.variables["params"]
 
     @property
+    def module(self) -> Any:
+        """A network's plain Flax module. It takes `variables`, and pixels that are scaled."""
+        return self._plain.parts[0]
+
+    @property
+    def predict_step(self) -> Callable[[Variables, Any], Scores]:
+        """`training.make_predict_step` of that module, which scales uint8 pixels as the run did."""
+        return self._plain.predict_step
+
+    @property
     def scale(self) -> RankScale:
         """Of a network or a ridge."""
         return self.spec.scale  # type: ignore[attr-defined]
@@ -145,6 +163,12 @@ class Model:
         if self.card.learnt_ages:
             facts.append("ages {:g} to {:g}".format(*self.card.learnt_ages))
         return f"<{', '.join(facts)}>"
+
+    @property
+    def _plain(self) -> Any:
+        if not self.spec.has_layers:
+            raise InputError(f"A {self.method} model has no Flax module. A network has.")
+        return self.spec.plain()  # type: ignore[attr-defined]
 
     def _prepare(self, dataset: Dataset, screened: bool) -> Iterator[tuple[Dataset, Prepared]]:
         def prepare(rows: range) -> tuple[Dataset, Prepared]:

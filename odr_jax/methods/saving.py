@@ -6,7 +6,7 @@ import os
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -14,18 +14,18 @@ import numpy as np
 from odr_jax import migration, registry
 from odr_jax.constants import MODEL, RECORD
 from odr_jax.errors import InputError
-from odr_jax.inputs import Preprocessor
-from odr_jax.methods.calibration import Calibration
-from odr_jax.methods.model import Card, Model
 from odr_jax.scores import Variables
 from odr_jax.storage import FORMAT_VERSION, read_versioned, replacing, write_json
+
+if TYPE_CHECKING:
+    from odr_jax.methods.model import Model
 
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
 
 _ENCODERS = "encoders"  # the collection that holds the preprocessor's weights
 
 
-def save(model: Model, folder: Path) -> None:
+def save(model: "Model", folder: Path) -> None:
     from flax import traverse_util
 
     preprocessor, encoders = model.preprocessor.to_json()
@@ -51,14 +51,18 @@ def save(model: Model, folder: Path) -> None:
     write_json(folder / DESCRIPTION, description)
 
 
-def load(run: str | os.PathLike, module: Any = None, objective: Any = None) -> Model:
+def load(run: str | os.PathLike, module: Any = None, objective: Any = None) -> "Model":
     """The model of a finished run. Pass `module` and `objective` if it was trained with them."""
     folder = model_folder(run)
     saved = read_description(folder)
     if saved["method"] not in registry.METHODS:
         raise InputError(f'This release has no method "{saved["method"]}". Upgrade odr-jax.')
     with ThreadPoolExecutor(1) as pool:
-        reading = pool.submit(read_variables, folder)  # while the method's libraries are imported
+        reading = pool.submit(read_variables, folder)  # while JAX is imported, which takes as long
+        from odr_jax.inputs import Preprocessor
+        from odr_jax.methods.calibration import Calibration
+        from odr_jax.methods.model import Card, Model
+
         kind = registry.resolve(registry.METHODS[saved["method"]].spec)
     variables = reading.result()
     preprocessor = Preprocessor.from_json(saved["preprocessor"], variables.pop(_ENCODERS, {}))

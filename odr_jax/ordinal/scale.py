@@ -38,6 +38,8 @@ class RankScale:
     ) -> "RankScale":
         """The scale that covers `ages` on multiples of `step`, unless its ends are given."""
         low, high = float(np.min(ages)), float(np.max(ages))
+        if np.isnan(low):
+            raise InputError("Some ages are NaN. Leave those samples out.")
         if low == high:
             raise InputError(
                 f"All training ages are equal ({low:g}), so there is nothing to learn. "

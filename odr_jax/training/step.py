@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax import traverse_util
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree
 
 from odr_jax.constants import GENDER_WEIGHT
@@ -24,6 +25,7 @@ OBJECTIVE = "objective_head"
 """Where "params" holds an objective's own weights."""
 
 _PIXEL_MEAN, _PIXEL_STD = 0.0, 255.0
+_SHARED = "all_devices"  # the one random stream that is the same on every device
 
 
 class TrainState(NamedTuple):
@@ -58,6 +60,12 @@ def init_state(
         row = _scaled(jnp.zeros((1, *inputs.shape[1:]), inputs.dtype), _PIXEL_MEAN, _PIXEL_STD)
         collections = dict(module.init(key, row, **mode_arguments(module, train=False)))
         params = dict(collections.pop("params", {}))
+        # What a module sows is a tuple that grows with every call, and no state.
+        collections = {
+            name: tree
+            for name, tree in collections.items()
+            if not any(isinstance(x, tuple) for x in traverse_util.flatten_dict(tree).values())
+        }
         if isinstance(objective, Headed):
             params[OBJECTIVE] = objective.head_params(scale)
         return TrainState(jnp.zeros((), jnp.int32), params, collections, optimizer.init(params))
@@ -114,7 +122,8 @@ def make_loss_fn(
         inputs = _scaled(inputs, pixel_mean, pixel_std, changed)
 
         # Flax draws from "params" for any stream that has another name.
-        rngs = {"dropout": dropout_key, "params": jax.random.fold_in(dropout_key, 1)}
+        own_key = _row_keys(jax.random.fold_in(dropout_key, 1), rows, axis_name)[0]
+        rngs = {_SHARED: dropout_key, "dropout": own_key, "params": jax.random.fold_in(own_key, 1)}
         with nn.intercept_methods(functools.partial(_dropout_by_row, rows, axis_name)):
             outputs, collections = _apply(
                 module, {"params": params, **collections}, inputs, precision, rngs
@@ -146,6 +155,7 @@ def make_train_step(
     """
     loss_fn = make_loss_fn(module, objective, scale, axis_name=axis_name, **options)
     grad_fn = jax.value_and_grad(loss_fn, has_aux=True)
+    update = optax.with_extra_args_support(optimizer).update  # some schedules follow the loss
 
     def train_step(state: TrainState, batch: Batch) -> tuple[TrainState, Float[Array, ""]]:
         params = state.params
@@ -158,7 +168,7 @@ def make_train_step(
             loss, grads = jax.lax.psum((loss, grads), axis_name)
             means = jax.lax.pmean(collections, axis_name)
             collections = optax.tree.cast_like(means, collections)
-        updates, opt_state = optimizer.update(grads, state.opt_state, state.params)
+        updates, opt_state = update(grads, state.opt_state, state.params, value=loss)
         params = optax.apply_updates(state.params, updates)
         return TrainState(state.step + 1, params, collections, opt_state), loss
 
@@ -281,11 +291,11 @@ def _dropout_by_row(
     def dropout(inputs: Array, deterministic: bool | None = None, rng: Any = None) -> Array:
         shape = jnp.shape(inputs)
         idle = layer.rate == 0 or layer.deterministic or deterministic
-        # A mask that rows share comes from the step's key, which is the same on every device.
-        shared = not shape or shape[0] % rows or {0, -len(shape)} & set(layer.broadcast_dims)
-        if idle or shared:
+        if idle or not layer.has_rng(_SHARED):  # a lifted transform passes on only what it lists
             return call(inputs, deterministic, rng)
-        key = layer.make_rng(layer.rng_collection) if rng is None else rng
+        key = layer.make_rng(_SHARED) if rng is None else rng
+        if not shape or shape[0] % rows or {0, -len(shape)} & set(layer.broadcast_dims):
+            return call(inputs, deterministic, key)  # rows share this mask
         each = jax.vmap(lambda row, key: call(row, deterministic, key))
         by_row = inputs.reshape(rows, -1, *shape[1:])  # a row's tokens may lie along the batch
         return each(by_row, _row_keys(key, rows, axis_name)).reshape(shape)

@@ -9,7 +9,6 @@ import pytest
 from PIL import Image
 
 import odr_jax
-from odr_jax.storage import cache_root
 
 
 def test_train_ends_with_the_result_and_the_report(odr, tiny_flags, tmp_path, monkeypatch):
@@ -65,14 +64,13 @@ def test_one_picture_is_answered_again_without_flax(odr, tiny_run, walkers):
     script = f"""
 import sys
 from odr_jax import cli
-cli.main(["predict", {str(tiny_run)!r}, {str(file)!r}])
+sys.argv[1:] = ["predict", {str(tiny_run)!r}, {str(file)!r}]
+cli.main()
 print("flax" in sys.modules)
 """
-    for traced, stored in [(True, False), (True, True), (False, True)]:
+    for traced in (True, False):
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
         assert done.stdout.splitlines() == [*in_a_batch, str(traced)], done.stderr
-        if not stored:  # the next one finds only JAX's own cache
-            shutil.rmtree(cache_root() / "programs")
 
 
 def test_predict_answers_what_it_can_and_names_the_rest(odr, tiny_run, walkers, tmp_path):

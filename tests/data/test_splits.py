@@ -52,7 +52,7 @@ def test_the_datas_own_split_is_followed_without_its_leaks():
     samples = [sample(1, 5, "a", "train"), sample(2, 6, "b", "train"), sample(3, 7, "b", "test")]
     _, split = splits(samples, validation=0)
     assert (split.train.tolist(), split.test.tolist()) == ([0], [2])
-    with pytest.raises(InputError, match='subject "1" is in test here and in train elsewhere'):
+    with pytest.raises(InputError, match='subject "1" is in test here and in train at'):
         splits([*samples, sample(1, 5, "c", "test")])
 
 

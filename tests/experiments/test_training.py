@@ -316,3 +316,11 @@ def test_the_random_split_says_how_many_test_subjects_it_trained_on(tiny, walker
     changes = {"data__path": tmp_path / "few.csv", "protocol__validation_fraction": 0}
     config = tiny(method="random", **protocol, **changes)
     assert Experiment(config).facts()["test_subjects_seen"] == 5 / 8
+
+
+def test_a_loaded_network_has_a_plain_module_that_gives_its_outputs(tiny_run, walkers):
+    model, dataset = odr_jax.load(tiny_run), odr_jax.data.load(walkers)[:2]
+    pixels = model.preprocessor(dataset.inputs).arrays["gei"] / np.float32(255)
+    logits, seen = model.module.apply(model.variables, pixels, capture_intermediates=True)
+    np.testing.assert_allclose(logits[:, :-1], model.outputs(dataset), atol=1e-4)
+    assert "head_conv2" in seen["intermediates"]

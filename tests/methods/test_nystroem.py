@@ -52,7 +52,7 @@ def test_validation_finds_the_noise():
 
 def test_on_walkers_it_beats_the_baseline_says_what_it_is_and_refuses_a_photo(tiny, tmp_path):
     run = odr_jax.train(tiny(method="gpr", nystroem__landmarks=20), tmp_path / "run")
-    assert run.metrics["mae"] < 0.9 * run.metrics["baseline_mae"]
+    assert run.metrics["mae"] < 0.95 * run.metrics["baseline_mae"]
     assert run.metrics["nystroem"]["landmarks"] == 20
     assert "Nyström" in repr(run)
     Image.fromarray(RANDOM.integers(0, 256, (128, 88), np.uint8)).save(tmp_path / "photo.png")

@@ -6,7 +6,7 @@ from sklearn.svm import SVC, SVR, LinearSVC
 from odr_jax import InputError, config
 from odr_jax.methods import solvers
 from odr_jax.methods.intervals import Intervals
-from odr_jax.methods.svm import Standardised, Task
+from odr_jax.methods.linear.svm import Standardised, Task
 
 RANDOM = np.random.default_rng(0)
 INPUTS = RANDOM.normal(size=(120, 4)) * [1, 10, 0.1, 3] + 5

@@ -8,6 +8,7 @@ Run it once for each new format version. What it has stored never changes.
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -55,6 +56,7 @@ def test_store(method, manifest, tiny, fusion, tmp_path, monkeypatch):
     else:
         shutil.copytree(run / "model", method)
     answers = odr_jax.load(method).predict(inputs).arrays()
-    expected = {name: x.tolist() for name, x in answers.items() if name not in UNSTORED}
+    stored = {name: x for name, x in answers.items() if name not in UNSTORED}
+    expected = {name: np.where(np.isnan(x), None, x).tolist() for name, x in stored.items()}
     write_json(FOLDER / f"{method}.json", {"inputs": inputs, "answers": expected})
     assert len(expected["age"]) > 1

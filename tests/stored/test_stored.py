@@ -24,7 +24,9 @@ def test_a_stored_model_answers_as_it_did(name):
     stored = json.loads(file.read_text())
     answers = odr_jax.load(file.with_suffix("")).predict(file.parent / stored["inputs"]).arrays()
     for column, expected in stored["answers"].items():
-        np.testing.assert_allclose(answers[column], expected, atol=1e-3, err_msg=column)
+        np.testing.assert_allclose(
+            answers[column], np.array(expected, float), atol=1e-3, err_msg=column
+        )
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)

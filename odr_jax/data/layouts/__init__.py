@@ -25,7 +25,7 @@ LAYOUTS = {
     "ou_mvlp": Layout(ou_mvlp.read, "subject_info_OUMVLP.csv"),
     "morph2": Layout(morph2.read, "morph_2008*.csv"),
     "utkface": Layout(utkface.read, "[0-9]*_[01]_*_[0-9]*.jpg"),
-    "fgnet": Layout(fgnet.read, "images"),
+    "fgnet": Layout(fgnet.read, "images/[0-9]*[aA][0-9]*"),
     "tfds": Layout(tfds.read, "dataset_info.json"),
 }
 

@@ -17,8 +17,8 @@ from odr_jax.inputs import Preprocessor
 from odr_jax.methods.interface import Fit, Method, subset_name, subsets
 from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.spec import AGE, GENDER, Head, LinearSpec
+from odr_jax.methods.linear.svm import Standardised, Task
 from odr_jax.methods.solvers import vectors
-from odr_jax.methods.svm import Standardised, Task
 
 Subset = tuple[str, ...]
 

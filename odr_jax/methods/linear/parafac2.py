@@ -11,8 +11,8 @@ from odr_jax.data import Dataset, Examples
 from odr_jax.errors import InputError
 from odr_jax.methods.linear.fit import SVM, Subset, View, fit, having, papers_encoder
 from odr_jax.methods.linear.spec import AGE, GENDER, Head
+from odr_jax.methods.linear.svm import Standardised
 from odr_jax.methods.solvers import can_pair, vectors
-from odr_jax.methods.svm import Standardised
 
 _MOST_PEOPLE_ROWS = 256  # where a row for each person would make a matrix over pairs
 

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from odr_jax import console, training
+from odr_jax import console, data, training
 from odr_jax.constants import FACE, IMAGENET_MEAN, IMAGENET_STD
-from odr_jax.data import Batches, Dataset, Examples
+from odr_jax.data import Dataset, Examples
 from odr_jax.data.splits import Split
 from odr_jax.errors import InputError
 from odr_jax.inputs import Preprocessor
@@ -37,14 +37,16 @@ _MOST_PARAMETERS = 2 * 10**9  # 32 GB of training state on each device
 def fit(
     config: Any, preprocessor: Preprocessor, examples: Examples, split: Split, folder: Path
 ) -> Fit:
-    train, devices = examples.take(split.train), Devices.everywhere()
-    spec = _spec_for(config, preprocessor, train.dataset)
+    train, devices = examples.dataset[split.train], Devices.everywhere()
+    spec = _spec_for(config, preprocessor, train)
     console.say(f"Devices: {describe(devices)}")
     if config.network.gender_head and not spec.network["gender_head"]:
         console.say("The training samples do not have both genders, so only age is learnt.")
 
-    (inputs,), size = train.arrays.values(), min(config.train.batch_size, len(train.dataset))
-    batches = Batches(inputs, train.dataset, size, config.train.epochs, config.seed, len(devices))
+    size, epochs, seed = config.train.batch_size, config.train.epochs, config.seed
+    batches = data.batches(
+        train, preprocessor, size, epochs=epochs, seed=seed, devices=len(devices)
+    )
     validation = _validation(spec, examples, split.validation) if len(split.validation) else None
     warm_start = warm_start_of(config)
     variables, progress = Loop(
@@ -70,6 +72,7 @@ def fit(
         unchosen["age"],
         validation.ages,
         spec.scale,
+        train.ages,
         config.range.coverage,
     )
     (modality,) = preprocessor.modalities
@@ -139,8 +142,7 @@ def compiled_steps(
 
 
 def _spec_for(config: Any, preprocessor: Preprocessor, train: Dataset) -> NetworkSpec:
-    ages = train.age_bounds.mean(axis=1)
-    return build_spec(config, preprocessor, ages, both_genders={0.0, 1.0} <= set(train.males))
+    return build_spec(config, preprocessor, train.ages, both_genders={0.0, 1.0} <= set(train.males))
 
 
 def _validation(spec: NetworkSpec, examples: Examples, rows: np.ndarray) -> Validation:
@@ -154,4 +156,4 @@ def _validation(spec: NetworkSpec, examples: Examples, rows: np.ndarray) -> Vali
         found = (spec.inference(variables, x)._replace(outputs=None, features=None) for x in shown)
         return concatenate(multihost.joined(list(found)))
 
-    return Validation(predict, dataset.age_bounds[rows].mean(axis=1), dataset.people[rows])
+    return Validation(predict, dataset.ages[rows], dataset.people[rows])

@@ -131,7 +131,8 @@ def _candidate(
     targets = np.asarray(scale.encode(ages), np.float32)
     blend = fusion.blend(outputs, targets, dataset.males[rows] if both_genders else None)
     scores = blend(outputs, scale)
-    calibration = Calibration.fit(scores.exceedance, scores.age, ages, scale, coverage)
+    learnt = dataset.ages[fitted.any(axis=0)]
+    calibration = Calibration.fit(scores.exceedance, scores.age, ages, scale, learnt, coverage)
     return Candidate(blend, calibration, np.abs(scores.age - ages).mean() if len(ages) else np.inf)
 
 
