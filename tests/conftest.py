@@ -1,6 +1,7 @@
 """Four virtual devices, strict broadcasting, checked shapes, and small simulated datasets."""
 
 import csv
+import functools
 import os
 import wave
 from pathlib import Path
@@ -84,6 +85,17 @@ def tiny(walkers):
         return overridden("gait_demo", TINY | {"data.path": str(walkers)} | fields)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def quick(tiny):
+    """`tiny` with the plain kernels, for tests that would compile a tuned program of their own."""
+    return functools.partial(tiny, network__fast=False)
+
+
+@pytest.fixture(scope="session")
+def quick_flags(tiny_flags):
+    return [*tiny_flags, "--config.network.fast=false"]
 
 
 @pytest.fixture(scope="session")

@@ -88,8 +88,8 @@ def stand_ins(tmp_path, monkeypatch, people, walkers, tiny_run, read_rows):
     shutil.copy(tiny_run / "predictions.csv", "answers.csv")
 
 
-def test_the_commands_run_in_order(stand_ins, tiny_flags, walkers, odr):
-    small = [flag for flag in tiny_flags[1:] if "data.path" not in flag]
+def test_the_commands_run_in_order(stand_ins, quick_flags, walkers, odr):
+    small = [flag for flag in quick_flags[1:] if "data.path" not in flag]
     smaller = {
         "--config=gait_demo": [f"--config.data.path={walkers}"],
         "--config=utkface": ["--config.protocol.validation_fraction=0.3"],
@@ -108,7 +108,7 @@ def test_the_commands_run_in_order(stand_ins, tiny_flags, walkers, odr):
 
 
 @pytest.fixture
-def python_stand_ins(stand_ins, monkeypatch, tiny_flags, walkers, tiny_run, fusion_run):
+def python_stand_ins(stand_ins, monkeypatch, quick_flags, walkers, tiny_run, fusion_run):
     """Also what the commands would have left, a `train` that shrinks its config, and no Slurm."""
     copies = {"walkers": walkers, "runs/demo": tiny_run, "runs/people": fusion_run}
     for name, source in copies.items():
@@ -121,7 +121,7 @@ def python_stand_ins(stand_ins, monkeypatch, tiny_flags, walkers, tiny_run, fusi
         shutil.copy(source, name)
 
     train = odr_jax.train
-    tiny = dict(flag.removeprefix("--config.").split("=") for flag in tiny_flags[1:])
+    tiny = dict(flag.removeprefix("--config.").split("=") for flag in quick_flags[1:])
     # Enough validation subjects to calibrate on, and on both sides of 18.
     tiny |= {"data.path": "labels.csv", "protocol.validation_fraction": "0.5"}
 

@@ -125,7 +125,7 @@ def test_users_text_stays_text(odr, tiny_run, walkers, tmp_path, read_rows):
     assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
 
 
-def test_benchmark_covers_every_device_count_under_jit_and_pmap(odr, tiny_flags):
-    status, output, _ = odr("benchmark", *tiny_flags, "--batch-sizes=1,8", "--seconds=0")
+def test_benchmark_covers_every_device_count_under_jit_and_pmap(odr, quick_flags):
+    status, output, _ = odr("benchmark", *quick_flags, "--batch-sizes=1,8", "--seconds=0")
     rows = re.findall(r"^ +(\d) +(jit|pmap) ", output, re.MULTILINE)
     assert (status, rows) == (0, [(n, mode) for n in "124" for mode in ("jit", "pmap")])

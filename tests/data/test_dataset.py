@@ -83,3 +83,32 @@ def test_batches_hold_the_files_pixels(walkers):
         data.batches(dataset, None, 5)
     with pytest.raises(InputError, match="no face"):
         data.batches(dataset, Preprocessor.for_pictures("face", (32, 32)), 5)
+
+
+def test_samples_written_by_hand_are_read_as_a_manifest_is(walkers):
+    file = walkers / "GEI/00000001.png"
+    dataset = data.Dataset.from_samples(
+        [
+            data.Sample(1, {"gei": str(file)}, 7, 25, "Male", "Test"),
+            data.Sample(2, {"gei": np.zeros((8, 8))}, "7.0", (30, 39), None, None),
+        ]
+    )
+    assert [list(x) for x in (dataset.subjects, dataset.parts)] == [["7", "7"], ["test", ""]]
+    np.testing.assert_array_equal([dataset.males, dataset.ages], [[1, np.nan], [25, 34.5]])
+    assert dataset[0].inputs["gei"].source == file
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"gender": 1}, "ambiguous"),
+        ({"part": "holdout"}, "unknown"),
+        ({"age_bounds": (40, 30)}, "least and the most"),
+        ({"weight": 0}, "weight is 0"),
+        ({}, "no age to train on"),
+    ],
+)
+def test_a_faulty_sample_is_named(fields, cause):
+    with pytest.raises(InputError, match=f"anna: .*{cause}"):
+        sample = data.Sample("anna", {"clip": np.ones(3)}, **fields)
+        data.batches(data.Dataset.from_samples([sample]), None, 1)

@@ -170,12 +170,12 @@ class OwnWalkers(tfds.core.GeneratorBasedBuilder):
             yield n, {"image": image, "age": 20 + n, "subject": f"p{n}", "gender": n % 2}
 
 
-def test_a_users_own_tfds_dataset_trains(tiny, tmp_path, read_rows):
+def test_a_users_own_tfds_dataset_trains(quick, tmp_path, read_rows):
     builder = OwnWalkers(data_dir=tmp_path, file_format="array_record")
     builder.download_and_prepare(
         download_config=tfds.download.DownloadConfig(try_download_gcs=False)
     )
-    odr_jax.train(tiny(data__layout="tfds", data__path=builder.data_dir), tmp_path / "run")
+    odr_jax.train(quick(data__layout="tfds", data__path=builder.data_dir), tmp_path / "run")
     rows = {
         (r["subject"], r["age"], r["gender"]) for r in read_rows(tmp_path / "run/predictions.csv")
     }
@@ -183,12 +183,12 @@ def test_a_users_own_tfds_dataset_trains(tiny, tmp_path, read_rows):
 
 
 def test_preparation_needs_no_network_and_leaves_the_data_alone(
-    tiny, walkers, tmp_path, monkeypatch
+    quick, walkers, tmp_path, monkeypatch
 ):
     data = shutil.copytree(walkers, tmp_path / "data")
     before, attempts = sorted(data.rglob("*")), []
     monkeypatch.setenv("ODR_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("socket.getaddrinfo", lambda *address, **_: attempts.append(address))
-    odr_jax.train(tiny(data__path=data), tmp_path / "run")
+    odr_jax.train(quick(data__path=data), tmp_path / "run")
     assert list((tmp_path / "cache").rglob("*.array_record-*"))
     assert (attempts, sorted(data.rglob("*"))) == ([], before)

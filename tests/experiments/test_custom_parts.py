@@ -52,8 +52,8 @@ class Absolute:
 
 
 @pytest.fixture(scope="module")
-def run(tiny, tmp_path_factory):
-    return odr_jax.train(tiny(), tmp_path_factory.mktemp("custom"), Perceptron, Absolute()).folder
+def run(quick, tmp_path_factory):
+    return odr_jax.train(quick(), tmp_path_factory.mktemp("custom"), Perceptron, Absolute()).folder
 
 
 def test_they_train_save_and_load(run, walkers, read_rows):
@@ -73,28 +73,28 @@ def test_loading_says_which_is_missing(run):
         odr_jax.load(run, module=Perceptron(1, width=9), objective=Absolute())
 
 
-def test_an_edited_objective_does_not_pass_for_the_finished_run(run, tiny):
-    assert odr_jax.train(tiny(), run, Perceptron, Absolute()).metrics["count"] == 30
+def test_an_edited_objective_does_not_pass_for_the_finished_run(run, quick):
+    assert odr_jax.train(quick(), run, Perceptron, Absolute()).metrics["count"] == 30
     with pytest.raises(InputError, match=r"objective\.unit|module or objective"):
-        odr_jax.train(tiny(), run, Perceptron, Absolute(unit=31.0))
+        odr_jax.train(quick(), run, Perceptron, Absolute(unit=31.0))
 
 
-def test_a_module_without_num_outputs_gets_a_head(tiny, tmp_path, walkers):
-    odr_jax.train(tiny(), tmp_path, module=RowMeans())
+def test_a_module_without_num_outputs_gets_a_head(quick, tmp_path, walkers):
+    odr_jax.train(quick(), tmp_path, module=RowMeans())
     assert odr_jax.load(tmp_path, module=RowMeans()).features(walkers / "GEI").shape == (60, 16)
 
 
-def test_a_loss_that_is_already_averaged_is_refused_before_training(tiny, tmp_path):
+def test_a_loss_that_is_already_averaged_is_refused_before_training(quick, tmp_path):
     class Averaged(Absolute):
         def loss(self, outputs, ages, scale):
             return super().loss(outputs, ages, scale).mean()
 
     with pytest.raises(InputError, match=r"losses should have shape \(3,\), not \(\)"):
-        odr_jax.train(tiny(), tmp_path / "run", objective=Averaged())
+        odr_jax.train(quick(), tmp_path / "run", objective=Averaged())
     assert not (tmp_path / "run").exists()
 
 
-def test_a_config_file_brings_them_to_the_command_line(odr, tiny_flags, tmp_path, walkers):
+def test_a_config_file_brings_them_to_the_command_line(odr, quick_flags, tmp_path, walkers):
     source = """
         import odr_jax
 
@@ -109,7 +109,7 @@ def test_a_config_file_brings_them_to_the_command_line(odr, tiny_flags, tmp_path
     """
     (tmp_path / "mine.py").write_text(textwrap.dedent(source))
     mine, run = f"--config={tmp_path / 'mine.py'}", tmp_path / "run"
-    assert odr("train", *tiny_flags, mine, f"--workdir={run}")[0] == 0
+    assert odr("train", *quick_flags, mine, f"--workdir={run}")[0] == 0
     assert "needs the objective Halved" in odr("predict", run, walkers / "GEI")[2]
     assert len(odr("predict", run, walkers / "GEI", mine)[1].splitlines()) == 61
 
@@ -124,8 +124,8 @@ class Unusual(nn.Module):
         return self.gain * nn.Dense(self.num_outputs, param_dtype=jnp.bfloat16)(hidden)
 
 
-def test_unusual_variables_are_saved_and_a_lookalike_module_is_refused(tiny, tmp_path):
-    odr_jax.train(tiny(), tmp_path, module=Unusual)
+def test_unusual_variables_are_saved_and_a_lookalike_module_is_refused(quick, tmp_path):
+    odr_jax.train(quick(), tmp_path, module=Unusual)
     assert odr_jax.load(tmp_path, Unusual).params["Dense_1"]["kernel"].dtype == jnp.bfloat16
     with pytest.raises(InputError, match="its outputs differ"):
         odr_jax.load(tmp_path, Unusual(1, gain=2.0))
@@ -137,20 +137,20 @@ def spec_of(config, module=None, objective=None, **more):
     return NetworkSpec(*sections(config), RankScale(5.0, 1.0, 8), (16, 12, 1), 0.0, 255.0, **more)
 
 
-def test_a_class_takes_the_configs_values_for_fields_it_leaves_alone(tiny):
+def test_a_class_takes_the_configs_values_for_fields_it_leaves_alone(quick):
     class Mine(ODL):
         pass
 
     class Narrow(CNN):
         hidden: tuple = (5,)
 
-    module, objective, _ = spec_of(tiny(objective__emd_weight=3), Narrow, Mine).parts
+    module, objective, _ = spec_of(quick(objective__emd_weight=3), Narrow, Mine).parts
     assert (module.hidden, module.filters, objective.emd_weight) == ((5,), (4, 4, 8), 3)
 
 
 @pytest.mark.parametrize("fast", [True, False])
-def test_an_instance_is_used_as_it_is(tiny, fast):
-    config = tiny(objective__emd_weight=3, network__fast=fast)
+def test_an_instance_is_used_as_it_is(quick, fast):
+    config = quick(objective__emd_weight=3, network__fast=fast)
     given = GLCNN(1, hidden=(1024, 1024)), ODL(emd_weight=10.0)
     module, objective, _ = spec_of(config, *given).parts
     assert module == GLCNN(7, gender_head=True, hidden=(1024, 1024), fast=fast)
@@ -159,7 +159,7 @@ def test_an_instance_is_used_as_it_is(tiny, fast):
     assert (module.hidden, objective.emd_weight) == ((16,), 3)  # as models before format 3 were
 
 
-def test_the_used_settings_are_those_of_the_parts(tiny):
+def test_the_used_settings_are_those_of_the_parts(quick):
     class Focal(Absolute):
         gamma = 2.0
 
@@ -168,7 +168,7 @@ def test_the_used_settings_are_those_of_the_parts(tiny):
 
     always = {"network.custom", "network.gender_head", "network.precision"}
     always |= {"objective.custom", "objective.gender_weight"}
-    config = tiny(objective__name="dex", network__name="vgg16", network__dropout=0.2)
+    config = quick(objective__name="dex", network__name="vgg16", network__dropout=0.2)
     settings = used_settings(config)
     vgg = {
         f"network.{name}" for name in ("name", "pretrained", "dropout", "stage_filters", "width")
@@ -176,7 +176,7 @@ def test_the_used_settings_are_those_of_the_parts(tiny):
     assert set(settings) == always | vgg | {"objective.name"}
     assert settings["network.dropout"] == 0.2
 
-    config = tiny()
+    config = quick()
     config.network.custom, config.objective.custom = Perceptron(1, width=9), Focal()
     settings = json.loads(json.dumps(used_settings(config)))
     assert {name: settings[name] for name in settings.keys() - always} == {
@@ -205,20 +205,20 @@ class Edited(nn.Module):
         return nn.Dense(self.num_outputs, kernel_init=nn.initializers.zeros)(hidden)
 
 
-def test_the_probe_tells_edited_code_from_the_same_code_on_a_gpu(tiny, monkeypatch):
+def test_the_probe_tells_edited_code_from_the_same_code_on_a_gpu(quick, monkeypatch):
     class ForChildren(ODL):
         def loss(self, outputs, ages, scale):
             return jnp.where(ages < 10, 1.1, 1) * super().loss(outputs, ages, scale)
 
-    before = probe(spec_of(tiny(), Edited))
+    before = probe(spec_of(quick(), Edited))
     edits = [(Edited(1, edit), None) for edit in ("tanh", "frozen", "dropout")]
     for parts in [*edits, (Edited, ForChildren)]:
-        assert not np.allclose(probe(spec_of(tiny(), *parts)), before, rtol=1e-3, atol=0), parts
+        assert not np.allclose(probe(spec_of(quick(), *parts)), before, rtol=1e-3, atol=0), parts
     monkeypatch.setattr(devices, "has_native_bfloat16", lambda _: True)
-    assert probe(spec_of(tiny(network__precision="bfloat16"), Edited)) == before
+    assert probe(spec_of(quick(network__precision="bfloat16"), Edited)) == before
 
 
-def test_edited_code_under_the_same_name_does_not_pass_for_the_finished_run(run, tiny, tmp_path):
+def test_edited_code_under_the_same_name_does_not_pass_for_the_finished_run(run, quick, tmp_path):
     squared = type("Absolute", (Absolute,), {"loss": lambda *x: Absolute.loss(*x) ** 2})
     with pytest.raises(InputError, match="differs in its module or objective"):
-        odr_jax.train(tiny(), shutil.copytree(run, tmp_path / "run"), Perceptron, squared())
+        odr_jax.train(quick(), shutil.copytree(run, tmp_path / "run"), Perceptron, squared())

@@ -67,14 +67,14 @@ def test_the_baselines_are_measured_and_then_tested_elsewhere(reproduce, shared,
     ]
 
 
-def test_a_network_is_timed_and_its_run_shared(reproduce, shared, tiny_flags, monkeypatch):
+def test_a_network_is_timed_and_its_run_shared(reproduce, shared, quick_flags, monkeypatch):
     monkeypatch.setattr("odr_jax.experiments.tables.gait._TIMING_SECONDS", 0)
-    networks, notes, _ = reproduce("gait-3", shared, *tiny_flags, "--rows=glcnn")
+    networks, notes, _ = reproduce("gait-3", shared, *quick_flags, "--rows=glcnn")
     assert float(networks[2][5]) > 0
     assert (networks[2][0], networks[2][6]) == ("GL-CNN", "0.0899")
     assert "shorter than the paper's" in notes
 
-    losses, _, messages = reproduce("gait-4", shared, *tiny_flags, "--rows=cross_entropy")
+    losses, _, messages = reproduce("gait-4", shared, *quick_flags, "--rows=cross_entropy")
     assert "already finished" in messages
     assert losses[3] == ["cross-entropy", *networks[2][1:5]]
     assert "outside the paper's setting" in (shared / "gait-4.tex").read_text("utf-8")

@@ -32,8 +32,8 @@ def pretend(monkeypatch):
     return install
 
 
-def test_the_command_runs_a_grid_and_a_wider_one_reuses_it(odr, tiny_flags, tmp_path):
-    flags = *tiny_flags, "--config.method=gpr", f"--workdir={tmp_path}"
+def test_the_command_runs_a_grid_and_a_wider_one_reuses_it(odr, quick_flags, tmp_path):
+    flags = *quick_flags, "--config.method=gpr", f"--workdir={tmp_path}"
     assert odr("train", *flags, "--config.sweep.nystroem.landmarks=2")[0] == 0
     status, output, messages = odr("train", *flags, "--config.sweep.nystroem.landmarks=2,20")
     assert (status, messages.count("already finished")) == (0, 1)
@@ -50,13 +50,13 @@ def test_the_command_runs_a_grid_and_a_wider_one_reuses_it(odr, tiny_flags, tmp_
     assert float(rows[0][2]) < float(rows[1][2])
 
 
-def test_the_rank_comes_from_validation_and_seeds_share_the_split(pretend, tiny, tmp_path):
+def test_the_rank_comes_from_validation_and_seeds_share_the_split(pretend, quick, tmp_path):
     def figures(config):
         if (weight := config.objective.emd_weight) == 100:
             raise DivergedError("The loss is not finite.")
         return {"validation_mae": abs(weight - 1) + config.seed, "mae": 20 - weight}
 
-    calls, config = pretend(figures), tiny()
+    calls, config = pretend(figures), quick()
     config.sweep.grid = [("objective.emd_weight", [100, 10, 0, 1])]
     config.sweep.seeds = [1, 3]
     ranking = odr_jax.train(config, tmp_path)
@@ -73,9 +73,9 @@ def test_the_rank_comes_from_validation_and_seeds_share_the_split(pretend, tiny,
     assert {config.protocol.seed for config, _ in calls} == {0}
 
 
-def test_folds_are_averaged_and_tied_fields_follow(pretend, tiny, tmp_path):
+def test_folds_are_averaged_and_tied_fields_follow(pretend, quick, tmp_path):
     folds = [{"validation_mae": 1.0}, {"validation_mae": 2.0}]
-    calls, config = pretend(lambda _: {"folds": folds, "validation_mae": 9, "mae": 3}), tiny()
+    calls, config = pretend(lambda _: {"folds": folds, "validation_mae": 9, "mae": 3}), quick()
     config.optimizer.schedule = "step"
     config.optimizer.decay_epochs = config.train.get_ref("epochs") // 2
     config.sweep.grid = [
@@ -101,17 +101,17 @@ def test_folds_are_averaged_and_tied_fields_follow(pretend, tiny, tmp_path):
         ([("train.epochs", range(1, 50)), ("train.batch_size", range(1, 50))], "2,401 runs"),
     ],
 )
-def test_a_faulty_sweep_starts_nothing(grid, message, tiny, tmp_path):
-    config = tiny()
+def test_a_faulty_sweep_starts_nothing(grid, message, quick, tmp_path):
+    config = quick()
     config.sweep.grid = grid
     with pytest.raises(InputError, match=message):
         odr_jax.train(config, tmp_path)
     assert not list(tmp_path.iterdir())
 
 
-def test_a_single_runs_folder_is_refused(tiny, tiny_run):
+def test_a_single_runs_folder_is_refused(quick, tiny_run):
     with pytest.raises(InputError, match="holds a single run"):
-        odr_jax.train(tiny(sweep__seeds="0,1"), tiny_run)
+        odr_jax.train(quick(sweep__seeds="0,1"), tiny_run)
 
 
 @pytest.mark.parametrize(
@@ -126,18 +126,18 @@ def test_a_single_runs_folder_is_refused(tiny, tiny_run):
         ("data.alignment", ["eyes", "none"], {}),
     ],
 )
-def test_a_field_that_changes_nothing_is_refused(field, values, parts, tiny, tmp_path):
-    config = tiny()
+def test_a_field_that_changes_nothing_is_refused(field, values, parts, quick, tmp_path):
+    config = quick()
     config.sweep.grid = [("train.epochs", [1, 2]), (field, values)]
     with pytest.raises(InputError, match=f"^{field} has no effect"):
         odr_jax.train(config, tmp_path, **parts)
     assert not list(tmp_path.iterdir())
 
 
-def test_a_field_that_only_some_variants_use_is_swept(pretend, tiny, tmp_path):
+def test_a_field_that_only_some_variants_use_is_swept(pretend, quick, tmp_path):
     calls = pretend(lambda _: {"validation_mae": 1, "mae": 1})
     lists = {"sweep__objective__name": "mae,odl", "sweep__objective__emd_weight": "1,2"}
-    odr_jax.train(tiny(**lists), tmp_path)
+    odr_jax.train(quick(**lists), tmp_path)
     assert len(calls) == 4
 
 
@@ -150,11 +150,11 @@ def test_a_field_that_only_some_variants_use_is_swept(pretend, tiny, tmp_path):
         ("sweep.md", ""),
     ],
 )
-def test_a_users_file_is_not_overwritten(name, text, pretend, tiny, tmp_path):
+def test_a_users_file_is_not_overwritten(name, text, pretend, quick, tmp_path):
     calls = pretend(lambda _: {"validation_mae": 1, "mae": 1})
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"would overwrite {name}"):
-        odr_jax.train(tiny(sweep__seeds="0,1"), tmp_path)
+        odr_jax.train(quick(sweep__seeds="0,1"), tmp_path)
     assert (calls, (tmp_path / name).read_text()) == ([], text)
 
 
@@ -165,7 +165,7 @@ def test_nor_is_the_manifest(fusion, people, tmp_path):
     assert list(tmp_path.iterdir()) == [manifest]
 
 
-def test_a_table_of_release_0_2_is_replaced(pretend, tiny, tmp_path):
+def test_a_table_of_release_0_2_is_replaced(pretend, quick, tmp_path):
     note = "Ranked on validation MAE. Test figures play no part in it. One seed."
     earlier = {
         "sweep.csv": f"rank,runs\n1,runs/base-seed*\n\n{note}\n",
@@ -176,5 +176,5 @@ def test_a_table_of_release_0_2_is_replaced(pretend, tiny, tmp_path):
         (tmp_path / name).write_text(text)
     pretend(lambda _: {"validation_mae": 1, "mae": 7.25})
     for _ in range(2):
-        odr_jax.train(tiny(sweep__seeds="0,1"), tmp_path)
+        odr_jax.train(quick(sweep__seeds="0,1"), tmp_path)
     assert all("7.25" in (tmp_path / name).read_text("utf-8") for name in earlier)

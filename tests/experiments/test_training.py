@@ -44,8 +44,8 @@ def test_tensorboard_reads_the_log(tiny_run):
     assert logged == pytest.approx([epoch["validation_mae"] for epoch in history])
 
 
-def test_a_small_network_learns_age_and_gender(tiny, tmp_path):
-    config = tiny(
+def test_a_small_network_learns_age_and_gender(quick, tmp_path):
+    config = quick(
         data__path="none",
         data__simulated_subjects=700,
         data__image_size="32,22",
@@ -61,8 +61,10 @@ def test_a_small_network_learns_age_and_gender(tiny, tmp_path):
     assert metrics["gender_accuracy"] > 0.7
 
 
-def test_the_model_is_that_of_the_best_validation_epoch(tiny, tmp_path, read_rows, walkers):
-    config = tiny(train__epochs=8, optimizer__learning_rate=0.03, protocol__validation_fraction=0.3)
+def test_the_model_is_that_of_the_best_validation_epoch(quick, tmp_path, read_rows, walkers):
+    config = quick(
+        train__epochs=8, optimizer__learning_rate=0.03, protocol__validation_fraction=0.3
+    )
     errors = [
         epoch["validation_mae"] for epoch in odr_jax.train(config, tmp_path).metrics["history"]
     ]
@@ -74,8 +76,8 @@ def test_the_model_is_that_of_the_best_validation_epoch(tiny, tmp_path, read_row
 
 
 @pytest.mark.parametrize("parallel", ["jit", "pmap"])
-def test_an_interrupted_run_equals_an_unbroken_one(tiny, tmp_path, monkeypatch, parallel, weights):
-    config = tiny(train__parallel=parallel, augment__shift=0.1, train__epochs=3)
+def test_an_interrupted_run_equals_an_unbroken_one(quick, tmp_path, monkeypatch, parallel, weights):
+    config = quick(train__parallel=parallel, augment__shift=0.1, train__epochs=3)
     unbroken = odr_jax.train(config, tmp_path / "unbroken")
     with monkeypatch.context() as patch:
         patch.setattr(Monitor, "epoch_done", lambda *_: signal.raise_signal(signal.SIGTERM))
@@ -129,10 +131,10 @@ def test_another_config_is_refused(tiny, tiny_run, changes, message, snapshot):
     assert snapshot(tiny_run) == before
 
 
-def test_a_one_cycle_run_cannot_be_made_longer(tiny, tmp_path):
-    odr_jax.train(tiny(optimizer__schedule="one_cycle"), tmp_path)
+def test_a_one_cycle_run_cannot_be_made_longer(quick, tmp_path):
+    odr_jax.train(quick(optimizer__schedule="one_cycle"), tmp_path)
     with pytest.raises(InputError, match="constant learning rate"):
-        odr_jax.train(tiny(optimizer__schedule="one_cycle", train__epochs=3), tmp_path)
+        odr_jax.train(quick(optimizer__schedule="one_cycle", train__epochs=3), tmp_path)
 
 
 def test_changed_data_is_refused_by_the_old_run_and_used_by_a_new_one(
@@ -165,27 +167,27 @@ def test_a_second_process_is_refused(tiny, tmp_path):
         odr_jax.train(tiny(data__layout="utkface"), tmp_path)  # before the data is read
 
 
-def test_divergence_stops_the_run_and_keeps_the_last_checkpoint(tiny, tmp_path):
-    config = tiny(optimizer__learning_rate=1e30, train__checkpoint_seconds=0)
+def test_divergence_stops_the_run_and_keeps_the_last_checkpoint(quick, tmp_path):
+    config = quick(optimizer__learning_rate=1e30, train__checkpoint_seconds=0)
     with pytest.raises(DivergedError, match="The checkpoint of step 1 stays"):
         odr_jax.train(config, tmp_path)
     assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["1"]
     assert not (tmp_path / "model").exists()
 
 
-def test_a_batch_larger_than_the_data_is_the_whole_data(tiny, tmp_path, weights):
+def test_a_batch_larger_than_the_data_is_the_whole_data(quick, tmp_path, weights):
     for size in (27, 1000):
-        odr_jax.train(tiny(train__batch_size=size), tmp_path / str(size))
+        odr_jax.train(quick(train__batch_size=size), tmp_path / str(size))
     assert weights(tmp_path / "27") == weights(tmp_path / "1000")
 
 
-def test_without_gender_labels_no_gender_is_invented(tiny, walkers, tmp_path):
+def test_without_gender_labels_no_gender_is_invented(quick, walkers, tmp_path):
     rows = (f"{path},{20 + number}" for number, path in enumerate(sorted(walkers.glob("GEI/*"))))
     (tmp_path / "ages.csv").write_text("\n".join(["gei,age", *rows]))
     with pytest.raises(InputError, match="one_row_per_subject"):
-        odr_jax.train(tiny(data__path=tmp_path / "ages.csv"), tmp_path / "run")
+        odr_jax.train(quick(data__path=tmp_path / "ages.csv"), tmp_path / "run")
     assert not (tmp_path / "run").exists()
-    config = tiny(data__path=tmp_path / "ages.csv", data__one_row_per_subject=True)
+    config = quick(data__path=tmp_path / "ages.csv", data__one_row_per_subject=True)
     assert "gender_accuracy" not in odr_jax.train(config, tmp_path / "run").metrics
     assert odr_jax.load(tmp_path / "run").predict(walkers / "GEI").gender is None
 
@@ -238,14 +240,14 @@ def test_a_run_cannot_start_from_itself(tiny, tiny_run):
         odr_jax.train(tiny(train__init_from=tiny_run / "model"), tiny_run)
 
 
-def test_a_fine_tuned_model_has_seen_what_its_parent_saw(tiny, tiny_run, walkers, tmp_path):
+def test_a_fine_tuned_model_has_seen_what_its_parent_saw(quick, tiny_run, walkers, tmp_path):
     # The parent saw the odd walkers. Here 10 of them are tested, and the even ones train.
     files = sorted(shutil.copytree(walkers / "GEI", tmp_path / "mine").iterdir())
     rows = [f"{file},p{n},{20 + n},train" for n, file in enumerate(files) if n % 2]
     rows += [f"{file},q{n},{20 + n},test" for n, file in enumerate(files[:20:2])]
     (tmp_path / "mine.csv").write_text("\n".join(["gei,subject,age,split", *rows]))
     run = odr_jax.train(
-        tiny(train__init_from=tiny_run, data__path=tmp_path / "mine.csv"), tmp_path / "run"
+        quick(train__init_from=tiny_run, data__path=tmp_path / "mine.csv"), tmp_path / "run"
     )
     facts = run.metrics
     assert (facts["seen_in_training"], facts["subject_seen_in_training"]) == (10, 0)
@@ -255,10 +257,10 @@ def test_a_fine_tuned_model_has_seen_what_its_parent_saw(tiny, tiny_run, walkers
     assert seen["seen_in_training"] == 60
 
     moved = shutil.copytree(tiny_run, tmp_path / "moved")
-    again = tiny(train__init_from=moved, data__path=tmp_path / "mine.csv")
+    again = quick(train__init_from=moved, data__path=tmp_path / "mine.csv")
     assert odr_jax.train(again, run.folder).metrics == json.loads(json.dumps(facts))
     with pytest.raises(InputError, match="init_from was"):
-        odr_jax.train(tiny(data__path=tmp_path / "mine.csv"), run.folder)
+        odr_jax.train(quick(data__path=tmp_path / "mine.csv"), run.folder)
 
 
 def test_validation_samples_that_the_parent_saw_are_named(tiny, tiny_run, tmp_path):
@@ -324,3 +326,12 @@ def test_a_loaded_network_has_a_plain_module_that_gives_its_outputs(tiny_run, wa
     logits, seen = model.module.apply(model.variables, pixels, capture_intermediates=True)
     np.testing.assert_allclose(logits[:, :-1], model.outputs(dataset), atol=1e-4)
     assert "head_conv2" in seen["intermediates"]
+
+
+def test_bare_pixels_of_any_type_get_the_same_answer_and_of_another_size_none(tiny_run):
+    model = odr_jax.load(tiny_run)
+    pixels = np.random.default_rng(0).integers(0, 256, (30, 16, 12, 1))
+    scores = [model.predict_pixels(pixels.astype(x)).gender_score for x in ("u1", "f4", int)]
+    np.testing.assert_array_equal(scores, [scores[0]] * 3)
+    with pytest.raises(InputError, match=r"of shape \[16, 12, 1\]"):
+        model.predict_pixels(pixels[:, 1:])

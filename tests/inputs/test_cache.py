@@ -76,3 +76,23 @@ def test_fits_share_all_the_arrays_that_their_framings_leave_alone(walkers, load
         )
     np.testing.assert_array_equal(np.asarray(cached(sources, plain).arrays["gei"])[..., 0], sources)
     assert len(loads) == 61 + 1
+
+
+def test_a_file_that_is_edited_after_it_was_hashed_is_read_anew(tmp_path):
+    Image.fromarray(PIXELS[0, ..., 0]).save(tmp_path / "a.png")
+    inputs = {"gei": [Input(tmp_path / "a.png")]}
+    assert inputs["gei"][0].digest
+    Image.fromarray(PIXELS[1, ..., 0] // 64).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(TINY.cached(inputs).arrays["gei"], PIXELS[1:2] // 64)
+    Image.fromarray(PIXELS[0, ..., 0]).save(tmp_path / "b.png")
+    np.testing.assert_array_equal(cached([tmp_path / "b.png"]).arrays["gei"], PIXELS[:1])
+
+
+def test_folds_share_the_crops_of_mixed_sizes_that_they_only_scale(real_data, tmp_path):
+    random, files = np.random.default_rng(0), sorted(real_data.glob("utkface/*"))[::400]
+    crops = [Input(Image.open(x).resize([int(random.integers(180, 220))] * 2)) for x in files]
+    plain = Preprocessor.for_pictures("face", (24, 24), "none")
+    unreadable = Input(tmp_path / "gone.jpg")
+    first, second = (plain.fit({"face": [*x, unreadable]}) for x in (crops[:-4], crops[4:]))
+    assert plain != first != second
+    assert first.treats_alike(second, {"face": crops})

@@ -121,14 +121,14 @@ def test_a_model_answers_for_a_walk_as_for_its_gei(tiny_run, tmp_path):
     assert len(model.predict(np.stack([EXPECTED] * 3))) == 3
 
 
-def test_silhouettes_train_and_evaluate_as_their_geis_do(tiny, tmp_path, odr, read_rows):
+def test_silhouettes_train_and_evaluate_as_their_geis_do(quick, tmp_path, odr, read_rows):
     for seed in range(8):
         write(tmp_path / f"walks/{seed}", scene(seed))
     assert odr("gei", tmp_path / "walks", f"--out={tmp_path / 'geis'}")[0] == 0
     for column, cell in [("silhouettes", "walks\\{}"), ("gei", "geis/{}.png")]:
         rows = [f"{n},{n},{8 + 9 * n},{'FM'[n % 2]},{cell.format(n)}\n" for n in range(8)]
         (tmp_path / f"{column}.csv").write_text(f"id,subject,age,sex,{column}\n" + "".join(rows))
-    odr_jax.train(tiny(data__path=tmp_path / "silhouettes.csv"), tmp_path / "run")
+    odr_jax.train(quick(data__path=tmp_path / "silhouettes.csv"), tmp_path / "run")
     tested = {r["id"]: r["predicted_age"] for r in read_rows(tmp_path / "run/predictions.csv")}
     outputs = [
         odr("predict", tmp_path / "run", tmp_path / f"{column}.csv")[1]

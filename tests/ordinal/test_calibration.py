@@ -21,7 +21,7 @@ def overconfident(count, seed):
 
 
 def calibrated(count, seed):
-    return Calibration.fit(*overconfident(count, seed)[:3], SCALE, 0.9)
+    return Calibration.fit(*overconfident(count, seed)[:3], SCALE, SCALE.ranks, 0.9)
 
 
 def test_scores_out_of_order_give_a_proper_distribution_by_hand():
@@ -84,3 +84,13 @@ def test_the_promise_holds_on_average_over_calibration_sets(count, seeds):
 def test_too_few_give_no_range():
     assert calibrated(8, seed=0) is None
     assert calibrated(9, seed=0) is not None
+
+
+def test_a_range_that_holds_every_learnt_age_is_no_range():
+    exceedance, estimates, ages, _ = overconfident(300, seed=0)
+    wide = Calibration.fit(exceedance, estimates, ages, SCALE, SCALE.ranks, 0.9)
+    narrow = Calibration.fit(exceedance, estimates, ages, SCALE, np.array([24, 26]), 0.9)
+    given, kept = (x(on_years(exceedance, SCALE), estimates) for x in (wide, narrow))
+    empty = (given["age_low"] <= 24) & (given["age_high"] >= 26)
+    assert 0 < empty.sum() < 300
+    np.testing.assert_array_equal(kept["age_low"], np.where(empty, np.nan, given["age_low"]))

@@ -230,3 +230,30 @@ def test_an_idle_gpu_is_pointed_out(tmp_path):
     assert describe(devices, tmp_path) == "4 × cpu"
     (tmp_path / "nvidia0").touch()
     assert "GPU that JAX is not using" in describe(devices, tmp_path)
+
+
+def test_devices_draw_different_numbers_outside_dropout():
+    class Noisy(nn.Module):
+        @nn.compact
+        def __call__(self, images, train):
+            draw = jax.random.normal(self.make_rng("dropout")) if train else 0.0
+            return draw * nn.Dense(7)(images.reshape(len(images), -1))
+
+    state = init_state(Noisy(), ODL(), SCALE, SGD, IMAGES)
+    loss_fn = make_loss_fn(Noisy(), ODL(), SCALE, axis_name="rows")
+    copies = jax.tree.map(lambda x: np.stack([x[:2]] * 4), BATCH)
+    losses, _ = jax.pmap(loss_fn, "rows", in_axes=(None, 0))(state.params, copies)
+    assert len(set(losses.tolist())) == 4
+
+
+def test_what_a_module_sows_is_no_state_and_an_optimiser_may_see_the_loss():
+    class Sowing(nn.Module):
+        @nn.compact
+        def __call__(self, images):
+            self.sow("losses", "mean", images.mean())
+            return nn.Dense(7)(images.reshape(len(images), -1))
+
+    parts = Sowing(), ODL(), SCALE, optax.chain(SGD, optax.contrib.reduce_on_plateau())
+    state, loss = make_train_step(*parts)(init_state(*parts, IMAGES), BATCH)
+    assert state.collections == {}
+    assert state.opt_state[1].best_value == pytest.approx(loss)
