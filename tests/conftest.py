@@ -54,6 +54,25 @@ def _private_caches(tmp_path_factory):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_plots():
+    """Drawing a report's plots would take longer than most of the runs that tests make."""
+    from odr_jax.figures import report
+
+    with pytest.MonkeyPatch.context() as patch:
+        draw = report._draw
+        patch.setattr(report, "_draw", lambda *_: None)
+        yield draw
+
+
+@pytest.fixture(scope="module")
+def plots(_no_plots):
+    """Reports have their plots in a module that asks for this."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("odr_jax.figures.report._draw", _no_plots)
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not Path(os.environ.get("ODR_DATA", "/nowhere")).is_dir():
@@ -89,8 +108,8 @@ def tiny(walkers):
 
 @pytest.fixture(scope="session")
 def quick(tiny):
-    """`tiny` with the plain kernels, for tests that would compile a tuned program of their own."""
-    return functools.partial(tiny, network__fast=False)
+    """`tiny` with one branch and plain kernels, for tests that compile a program of their own."""
+    return functools.partial(tiny, network__name="cnn", network__fast=False)
 
 
 @pytest.fixture(scope="session")
@@ -99,9 +118,11 @@ def quick_flags(tiny_flags):
 
 
 @pytest.fixture(scope="session")
-def tiny_run(tiny, tmp_path_factory):
-    """A finished run. Copy the folder before changing it."""
-    return odr_jax.train(tiny(), tmp_path_factory.mktemp("runs") / "tiny").folder
+def tiny_run(tiny, tmp_path_factory, _no_plots):
+    """A finished run, with the default kernels and plots. Copy the folder before changing it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("odr_jax.figures.report._draw", _no_plots)
+        return odr_jax.train(tiny(), tmp_path_factory.mktemp("runs") / "tiny").folder
 
 
 @pytest.fixture(scope="session")

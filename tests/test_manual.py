@@ -94,10 +94,16 @@ def test_the_commands_run_in_order(stand_ins, quick_flags, walkers, odr):
         "--config=gait_demo": [f"--config.data.path={walkers}"],
         "--config=utkface": ["--config.protocol.validation_fraction=0.3"],
         "--config=bimodal_best": ["--config.ridge.features=bif", "--config.protocol.folds=2"],
-        "train": small,
-        "benchmark": [*small, "--config=gait_demo", "--seconds=0", "--no-training"],
+        "train": [*small, "--config.network.name=cnn"],
+        "benchmark": [
+            *small,
+            "--config=gait_demo",
+            "--config.network.name=cnn",
+            "--seconds=0",
+            "--no-training",
+        ],
         "--subjects=1000": ["--subjects=4"],
-        "reproduce": [*small, "--rows=odl", "--seeds=1"],
+        "reproduce": [*small, "--config.network.name=cnn", "--rows=odl", "--seeds=1"],
     }
     for command in (command for page in RUN for command in commands(ROOT / page)):
         if command[0] == "export" and not importlib.util.find_spec("jax2onnx"):
@@ -123,7 +129,11 @@ def python_stand_ins(stand_ins, monkeypatch, quick_flags, walkers, tiny_run, fus
     train = odr_jax.train
     tiny = dict(flag.removeprefix("--config.").split("=") for flag in quick_flags[1:])
     # Enough validation subjects to calibrate on, and on both sides of 18.
-    tiny |= {"data.path": "labels.csv", "protocol.validation_fraction": "0.5"}
+    tiny |= {
+        "data.path": "labels.csv",
+        "protocol.validation_fraction": "0.5",
+        "network.name": "cnn",
+    }
 
     def train_small(config, workdir, **parts):
         config = odr_jax.config(config) if isinstance(config, str) else config

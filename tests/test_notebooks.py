@@ -10,6 +10,10 @@ from nbformat.v4 import new_code_cell
 
 ROOT = Path(__file__).parents[1]
 SMALLER = {
+    "simulated_subjects = 600": "simulated_subjects = 260",
+    "epochs = 10": "epochs = 2",
+    "epochs = 16": "epochs = 3",
+    "config.network.filters = (8, 16, 32)": "config.network.filters = (4, 4, 4)",
     "SUBJECTS, EPOCHS = 1000, 8": "SUBJECTS, EPOCHS = 80, 3",
     "filters=(8, 16, 32)": "filters=(8,), kernel_sizes=(3,)",
 }

@@ -291,9 +291,9 @@ def _dropout_by_row(
     def dropout(inputs: Array, deterministic: bool | None = None, rng: Any = None) -> Array:
         shape = jnp.shape(inputs)
         idle = layer.rate == 0 or layer.deterministic or deterministic
-        if idle or not layer.has_rng(_SHARED):  # a lifted transform passes on only what it lists
+        if idle:
             return call(inputs, deterministic, rng)
-        key = layer.make_rng(_SHARED) if rng is None else rng
+        key = _shared_key(layer, axis_name) if rng is None else rng
         if not shape or shape[0] % rows or {0, -len(shape)} & set(layer.broadcast_dims):
             return call(inputs, deterministic, key)  # rows share this mask
         each = jax.vmap(lambda row, key: call(row, deterministic, key))
@@ -301,6 +301,15 @@ def _dropout_by_row(
         return each(by_row, _row_keys(key, rows, axis_name)).reshape(shape)
 
     return dropout(*args, **kwargs)
+
+
+def _shared_key(layer: nn.Dropout, axis_name: str | None) -> PRNGKeyArray:
+    """A new key for the layer, which is the same on every device."""
+    if layer.has_rng(_SHARED):
+        return layer.make_rng(_SHARED)
+    # A lifted transform passes on only the streams that it lists, so all take the first device's.
+    key = layer.make_rng(layer.rng_collection)
+    return key if axis_name is None else jax.lax.all_gather(key, axis_name)[0]
 
 
 def _require_instances(module: object, objective: object) -> None:

@@ -10,6 +10,8 @@ from PIL import Image
 
 import odr_jax
 
+pytestmark = pytest.mark.usefixtures("plots")
+
 
 def test_train_ends_with_the_result_and_the_report(odr, tiny_flags, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -126,6 +128,8 @@ def test_users_text_stays_text(odr, tiny_run, walkers, tmp_path, read_rows):
 
 
 def test_benchmark_covers_every_device_count_under_jit_and_pmap(odr, quick_flags):
-    status, output, _ = odr("benchmark", *quick_flags, "--batch-sizes=1,8", "--seconds=0")
+    status, output, _ = odr(
+        "benchmark", *quick_flags, "--config.network.name=cnn", "--batch-sizes=1,8", "--seconds=0"
+    )
     rows = re.findall(r"^ +(\d) +(jit|pmap) ", output, re.MULTILINE)
     assert (status, rows) == (0, [(n, mode) for n in "124" for mode in ("jit", "pmap")])

@@ -52,9 +52,9 @@ def test_a_split_follows_the_datas_own_and_needs_subjects(walkers, tmp_path):
         data.load(tmp_path)
 
 
-def test_an_interval_is_never_taken_for_an_exact_age():
+def test_an_age_is_the_middle_of_its_bounds():
     dataset = data.Dataset.from_samples(data.Sample("", {}, "", x) for x in [(20, 29), (7, 7)])
-    np.testing.assert_array_equal(dataset.ages, [np.nan, 7])
+    np.testing.assert_array_equal(dataset.ages, [24.5, 7])
 
 
 @pytest.mark.parametrize(("size", "devices"), [(4, 1), (4, 3), (10, 4), (99, 1)])

@@ -17,6 +17,8 @@ from odr_jax.evaluation.report_data import ReportData, embedding_of, thumbnails
 from odr_jax.experiments.results import write_results
 from odr_jax.inputs import Input
 
+pytestmark = pytest.mark.usefixtures("plots")
+
 FACTS = {"simulated": True, "trained_on_simulated": True, "left_out": {}, "identities_known": True}
 PHOTO = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
 

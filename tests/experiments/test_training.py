@@ -247,7 +247,8 @@ def test_a_fine_tuned_model_has_seen_what_its_parent_saw(quick, tiny_run, walker
     rows += [f"{file},q{n},{20 + n},test" for n, file in enumerate(files[:20:2])]
     (tmp_path / "mine.csv").write_text("\n".join(["gei,subject,age,split", *rows]))
     run = odr_jax.train(
-        quick(train__init_from=tiny_run, data__path=tmp_path / "mine.csv"), tmp_path / "run"
+        quick(network__name="glcnn", train__init_from=tiny_run, data__path=tmp_path / "mine.csv"),
+        tmp_path / "run",
     )
     facts = run.metrics
     assert (facts["seen_in_training"], facts["subject_seen_in_training"]) == (10, 0)
@@ -257,10 +258,10 @@ def test_a_fine_tuned_model_has_seen_what_its_parent_saw(quick, tiny_run, walker
     assert seen["seen_in_training"] == 60
 
     moved = shutil.copytree(tiny_run, tmp_path / "moved")
-    again = quick(train__init_from=moved, data__path=tmp_path / "mine.csv")
+    again = quick(network__name="glcnn", train__init_from=moved, data__path=tmp_path / "mine.csv")
     assert odr_jax.train(again, run.folder).metrics == json.loads(json.dumps(facts))
     with pytest.raises(InputError, match="init_from was"):
-        odr_jax.train(quick(data__path=tmp_path / "mine.csv"), run.folder)
+        odr_jax.train(quick(network__name="glcnn", data__path=tmp_path / "mine.csv"), run.folder)
 
 
 def test_validation_samples_that_the_parent_saw_are_named(tiny, tiny_run, tmp_path):

@@ -121,7 +121,8 @@ def config(request, fusion):
     if request.param == "regression":
         return fusion(protocol__folds=2, svm__years="regression")
     faces = {"data__modalities": "face"} if request.param in ON_PIXELS else {}
-    return fusion(protocol__folds=2, method=request.param, network__fast=False, **faces, **SMALL)
+    plain = {"network__name": "cnn", "network__fast": False}
+    return fusion(protocol__folds=2, method=request.param, **plain, **faces, **SMALL)
 
 
 @pytest.fixture(scope="module")

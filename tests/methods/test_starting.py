@@ -17,7 +17,13 @@ class Flat(nn.Module):
 
 
 def test_another_age_range_keeps_the_classifiers_that_it_shares(quick, tiny_run, walkers, tmp_path):
-    config = quick(train__init_from=tiny_run, scale__youngest=20, scale__oldest=110, **STILL)
+    config = quick(
+        train__init_from=tiny_run,
+        network__name="glcnn",
+        scale__youngest=20,
+        scale__oldest=110,
+        **STILL,
+    )
     old, new = odr_jax.load(tiny_run), odr_jax.load(odr_jax.train(config, tmp_path).folder)
     _, theirs, ours = np.intersect1d(
         old.scale.thresholds, new.scale.thresholds, return_indices=True
@@ -29,7 +35,9 @@ def test_another_age_range_keeps_the_classifiers_that_it_shares(quick, tiny_run,
 
 
 def test_another_objective_keeps_all_but_the_last_layer(quick, tiny_run, walkers, tmp_path):
-    config = quick(train__init_from=tiny_run, objective__name="coral", **STILL)
+    config = quick(
+        train__init_from=tiny_run, network__name="glcnn", objective__name="coral", **STILL
+    )
     old, new = odr_jax.load(tiny_run), odr_jax.load(odr_jax.train(config, tmp_path).folder)
     np.testing.assert_allclose(*(m.features(walkers / "GEI") for m in (old, new)), atol=1e-5)
     assert new.outputs(walkers / "GEI").shape == (60, new.scale.count - 1)
@@ -50,7 +58,7 @@ def test_what_cannot_be_fine_tuned_is_named(quick, tiny_run, fusion_run, tmp_pat
         ({"train__init_from": tmp_path}, "not a run folder"),
     ]:
         with pytest.raises(odr_jax.InputError, match=message):
-            odr_jax.train(quick(**changes), tmp_path / "run")
+            odr_jax.train(quick(network__name="glcnn", **changes), tmp_path / "run")
 
 
 def test_sgd_with_step_decay_by_hand():
