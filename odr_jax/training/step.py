@@ -309,7 +309,10 @@ def _shared_key(layer: nn.Dropout, axis_name: str | None) -> PRNGKeyArray:
         return layer.make_rng(_SHARED)
     # A lifted transform passes on only the streams that it lists, so all take the first device's.
     key = layer.make_rng(layer.rng_collection)
-    return key if axis_name is None else jax.lax.all_gather(key, axis_name)[0]
+    if axis_name is None:
+        return key
+    bits = jnp.where(jax.lax.axis_index(axis_name) == 0, jax.random.key_data(key), 0)
+    return jax.random.wrap_key_data(jax.lax.psum(bits, axis_name))
 
 
 def _require_instances(module: object, objective: object) -> None:
