@@ -1,6 +1,7 @@
 """Brings what earlier releases stored to the present format, as it is read.
 
-Nothing else knows an earlier format, and the files themselves are left as they are.
+The files themselves are left as they are. Where an earlier model behaves otherwise, the difference
+becomes the value of a field in its spec.
 """
 
 from typing import Any

@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import gc
 import os
 import wave
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 from jaxtyping import install_import_hook
 from PIL import Image
 
+gc.set_threshold(50_000)  # tracing makes so many objects that the search for cycles would dominate
 jax.config.update("jax_num_cpu_devices", 4)
 # The tests compile far longer than they compute. The variable is for the processes that they start.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
