@@ -87,7 +87,8 @@ class Pipeline:
             modality = self.modality.fit(sample) if sample else self.modality
         except InputError:  # an unreadable input is named when it is loaded
             checked = zip(sample, _each(self.modality.check, sample), strict=True)
-            return self.fit([given for given, fault in checked if not fault])
+            readable = [given for given, fault in checked if not fault]
+            modality = self.modality.fit(readable) if readable else self.modality
         return dataclasses.replace(self, modality=modality)
 
     def placements(self, inputs: Sequence[Input]) -> list[Any]:
