@@ -18,7 +18,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from odr_jax import registry
-from odr_jax.errors import InputError, suggest
+from odr_jax.errors import InputError, require_one_of
 
 Params = dict[str, Any]
 Source = str | Path | None
@@ -62,10 +62,7 @@ def digest(name: str, source: Source = None) -> str:
 
 
 def locate(name: str, source: Source = None) -> Path:
-    if name not in registry.WEIGHTS:
-        raise InputError(
-            f'No pretrained weights are called "{name}". {suggest(name, registry.WEIGHTS)}'
-        )
+    require_one_of("pretrained network", name, registry.WEIGHTS)
     if not source:
         return _from_hub(name)
     path = Path(source).expanduser()

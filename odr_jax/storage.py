@@ -7,7 +7,7 @@ import json
 import os
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -84,6 +84,14 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_replaceable(path: Path, is_ours: Callable[[Path], bool], what: str) -> None:
+    """Output may take the place of an empty file or of its own kind, and of nothing else."""
+    if os.path.lexists(path) and not (
+        path.is_file() and (not path.stat().st_size or is_ours(path))
+    ):
+        raise InputError(f"{path} exists, and is not {what}. Move it away, or write elsewhere.")
 
 
 def remove_partials(folder: Path, names: str = "*") -> None:

@@ -27,7 +27,6 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(
             f'Export needs the onnx extra ({error}). Install it: pip install "odr-jax[onnx]"'
         ) from error
-    onnx_export.require_replaceable(options.out)
     model = saving.load(options.folder, **custom_parts(options))
     outputs = onnx_export.write(model, options.out)
     if model.card.simulated:

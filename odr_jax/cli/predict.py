@@ -26,12 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from odr_jax import console
     from odr_jax.data.arguments import from_inputs
-    from odr_jax.experiments.prediction import require_replaceable, stream_predictions
+    from odr_jax.experiments.prediction import stream_predictions
     from odr_jax.methods import saving
 
     model = saving.load(options.folder, **custom_parts(options))
-    if options.out:
-        require_replaceable(options.out)
     if model.card.simulated:
         console.say("This model was trained on simulated walkers.")
     if model.card.learnt_ages:

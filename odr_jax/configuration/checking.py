@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from odr_jax.configuration.fields import FIELDS, default_config, field_type
 from odr_jax.configuration.names import SEEDS, SWEPT, flatten, spelt
-from odr_jax.errors import InputError, raise_if_any, suggest
+from odr_jax.errors import InputError, at, raise_if_any, suggest
 
 _MOST_RUNS = 1000
 _NOT_SWEPT = ("seed", "protocol.seed", SWEPT, SEEDS)
@@ -48,13 +48,12 @@ def changed(config: ConfigDict | Mapping[str, Any], values: Mapping[str, Any]) -
 
 
 def _checked_values(values: Mapping[str, Any]) -> dict[str, Any]:
-    good, problems = {}, []
+    good: dict[str, Any] = {}
+    problems: list[str] = []
     for name, value in values.items():
-        try:
+        with at("", problems):
             require_field(name)
             good[name] = _checked_value(name, value)
-        except InputError as error:
-            problems.append(str(error))
     raise_if_any(problems)
     return good
 

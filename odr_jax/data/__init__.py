@@ -5,11 +5,6 @@ train, test = dataset.split(test_fraction=0.2)
 for batch in data.batches(train, preprocessor, batch_size=64, epochs=10): ...
 """
 
-from odr_jax import lazy
-from odr_jax.data.dataset import Dataset, Sample
-from odr_jax.data.examples import Batch, Batches, Examples, batches
-from odr_jax.data.selection import load
+import lazy_loader
 
-__all__ = ["Batch", "Batches", "Dataset", "Examples", "Sample", "batches", "load"]
-
-__getattr__ = lazy.exports(__name__, {})  # for `walkers`, which brings SciPy
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

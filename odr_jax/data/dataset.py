@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import functools
-import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from jaxtyping import Float, Integer, Shaped
 from odr_jax import registry
 from odr_jax.constants import MALE
 from odr_jax.data import labels, splits
-from odr_jax.errors import InputError, raise_if_any
+from odr_jax.errors import InputError, at, located, raise_if_any
 from odr_jax.inputs import Input
 
 Column = Shaped[np.ndarray, " n"]
@@ -105,9 +104,10 @@ class Dataset:
         """A number for each person. Subjects who share a byte-identical file count as one."""
         return splits.linked([s or f"row {n}" for n, s in enumerate(self.subjects)], self.digests)
 
-    def has(self, modality: str) -> np.ndarray:
-        """Which samples have such an input."""
-        return self.inputs.get(modality, np.zeros(len(self))).astype(bool)
+    def has(self, *modalities: str) -> np.ndarray:
+        """Which samples have an input of any of these."""
+        columns = (self.inputs[name].astype(bool) for name in modalities if name in self.inputs)
+        return functools.reduce(np.logical_or, columns, np.zeros(len(self), bool))
 
     def only(self, modalities: Sequence[str]) -> Self:
         """With a column of inputs for each of these, and no other."""
@@ -203,16 +203,10 @@ def subject_key(subject: str) -> str:
     return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", " ".join(plain.casefold().split()))
 
 
-def located(place: str, cause: object) -> str:
-    """A message that starts with the place, once."""
-    named = str(cause).startswith((f"{place} ", f"{place}: ", f"{place}{os.sep}"))
-    return str(cause) if named else f"{place}: {cause}"
-
-
 def _checked(sample: Sample) -> Sample:
     """In the columns' own forms. A sample may have been written by hand."""
     bounds = np.ravel(sample.age_bounds).astype(float).tolist()
-    try:
+    with at(sample.origin or str(sample.id)):
         if len(bounds) not in (1, 2) or bounds[0] > bounds[-1]:
             raise InputError(f"age_bounds is {sample.age_bounds}. Give the least and the most.")
         if not sample.weight > 0:
@@ -226,8 +220,6 @@ def _checked(sample: Sample) -> Sample:
             gender=gender and labels.gender(gender),
             part=part and labels.part(part),
         )
-    except InputError as error:
-        raise InputError(located(sample.origin or str(sample.id), error)) from error
 
 
 def _column(values: Iterable[Any]) -> Column:

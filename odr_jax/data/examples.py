@@ -17,7 +17,7 @@ from odr_jax.parallel import pad, prefetch_map
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Examples:
-    """Labels beside arrays: all that a method is fitted on."""
+    """Labels beside arrays: all that a method is fitted on, or a model answers."""
 
     dataset: Dataset
     arrays: Mapping[str, Any]
@@ -27,6 +27,8 @@ class Examples:
     """
     located: Bool[np.ndarray, " n"]
     """False for a photo that was used whole, because no face was found in it."""
+    problems: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    """Why a row has no arrays. Training has no such rows."""
     preprocessor: Preprocessor | None = None
     """The one that made the arrays."""
     _shared: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False)
@@ -34,20 +36,25 @@ class Examples:
     @classmethod
     def of(cls, dataset: Dataset, preprocessor: Preprocessor) -> Self:
         """Through the cache. One `InputError` lists the rows that cannot be read."""
-        arrays, located, problems = preprocessor.cached(dataset.inputs)
-        dataset.raise_for(problems)
-        return cls(dataset, arrays, located, preprocessor)
+        examples = cls(dataset, *preprocessor.cached(dataset.inputs), preprocessor)
+        dataset.raise_for(examples.problems)
+        return examples
 
     def take(self, rows: Integer[np.ndarray, " m"]) -> Self:
         """Those rows alone. Nothing is read."""
         arrays = {name: array.take(rows, axis=0) for name, array in self.arrays.items()}
-        return type(self)(self.dataset[rows], arrays, self.located[rows], self.preprocessor)
+        return type(self)(self.dataset[rows], arrays, self.located[rows])
+
+    def read(self, rows: Integer[np.ndarray, " m"]) -> Self:
+        """Those rows alone, in memory."""
+        arrays = {name: array[rows] for name, array in self.arrays.items()}
+        return type(self)(self.dataset[rows], arrays, self.located[rows])
 
     def refitted(self, preprocessor: Preprocessor) -> Self:
         """Under another fit of the preprocessor: these same examples, if no array changes."""
-        if self.preprocessor and preprocessor.treats_alike(self.preprocessor, self.dataset.inputs):
-            return self
-        return self.of(self.dataset, preprocessor)
+        old, inputs = self.preprocessor, self.dataset.inputs
+        alike = old and preprocessor.treats_alike(old, inputs, self.arrays)
+        return self if alike else self.of(self.dataset, preprocessor)
 
     def shared(self, build: Callable[..., Any], *arguments: Any) -> Any:
         """`build(self, *arguments)`, computed once for all the folds that fit on these arrays."""
@@ -108,7 +115,7 @@ class Batches:
         """Some places of a padded batch, such as one process's. Only their inputs are read."""
         real = self.rows(step)
         rows, weights = pad(real, self.padded_size)[places], self.dataset.weights[real]
-        weights = np.pad(weights / (weights.sum() or 1), (0, self.padded_size - len(real)))
+        weights = np.pad(weights / weights.sum(), (0, self.padded_size - len(real)))
         labels = self.dataset[rows]
         columns = labels.age_bounds, labels.males, weights[places]
         return Batch(self.inputs[rows], *(column.astype(np.float32) for column in columns))

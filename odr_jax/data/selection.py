@@ -9,7 +9,7 @@ import numpy as np
 
 from odr_jax.data import layouts
 from odr_jax.data.dataset import Dataset
-from odr_jax.errors import InputError, raise_if_any
+from odr_jax.errors import InputError, at, raise_if_any
 from odr_jax.inputs import Modality
 from odr_jax.spreadsheets import column_name
 
@@ -66,7 +66,12 @@ def usable(
     given = (x for column in aged.inputs.values() for x in column if x is not None)
     if problems or not all(x.digest and all(x.hint_digests.values()) for x in given):
         # The run will stop here, before the decoding that would have found damaged files.
-        problems = [*problems, *_unreadable(aged)]
+        # Each is only opened: finding faces or computing features would take far longer.
+        problems = list(problems)
+        for sample in aged:
+            for name, x in sample.inputs.items():
+                with at(sample.origin or sample.id, problems):
+                    Modality.named(name).check(x)
     return _labelled(dataset, needed, problems)
 
 
@@ -100,7 +105,7 @@ def grouping_columns(dataset: Dataset, headings: str | Sequence[str] | None) -> 
 
 def _labelled(dataset: Dataset, needed: Sequence[str], problems: Sequence[str]) -> Dataset:
     either = " or ".join(needed)
-    dataset = dataset.keep(np.any(list(map(dataset.has, needed)), axis=0), f"no {either}")
+    dataset = dataset.keep(dataset.has(*needed), f"no {either}")
     raise_if_any([*problems, *_repeated_ids(dataset)])
     dataset = dataset.keep(~np.isnan(dataset.ages), otherwise="no age")
     if not len(dataset):
@@ -114,13 +119,3 @@ def _repeated_ids(dataset: Dataset) -> Iterator[str]:
         if (earlier := first.setdefault(name, row)) != row:
             cause = f'id "{name}" is repeated from {dataset.origins[earlier]}.'
             yield dataset.problem(row, f"{cause} Remove or rename one.")
-
-
-def _unreadable(dataset: Dataset) -> Iterator[str]:
-    """Each file is only opened: finding faces or computing features would take far longer."""
-    for row, sample in enumerate(dataset):
-        for name, given in sample.inputs.items():
-            try:
-                Modality.named(name).check(given)
-            except InputError as error:
-                yield dataset.problem(row, error)

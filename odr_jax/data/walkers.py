@@ -10,7 +10,7 @@ from jaxtyping import Bool, UInt8
 from odr_jax import console
 from odr_jax.constants import FEMALE, GEI, MALE
 from odr_jax.data.dataset import Dataset, Sample
-from odr_jax.errors import InputError, suggest
+from odr_jax.errors import InputError, require_one_of
 from odr_jax.features import gei
 from odr_jax.inputs import Input
 from odr_jax.parallel import chunks, process_map
@@ -68,8 +68,7 @@ def simulate_frames(age: int | float, gender: str, seed: int) -> Bool[np.ndarray
     """One gait cycle of a simulated person, as centred silhouettes that face left."""
     if not _YOUNGEST <= age <= _OLDEST:
         raise InputError(f"Age {age} cannot be simulated. Choose {_YOUNGEST} to {_OLDEST} years.")
-    if gender not in _GENDERS:
-        raise InputError(f'Gender "{gender}" cannot be simulated. {suggest(gender, _GENDERS)}')
+    require_one_of("simulated gender", gender, _GENDERS)
     _require_natural("seed", seed)
     return _frames(age, gender, np.random.default_rng(seed))
 

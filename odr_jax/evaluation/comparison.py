@@ -17,7 +17,7 @@ from odr_jax.evaluation.predictions_csv import declared_cuts, in_intervals
 from odr_jax.evaluation.significance import (
     FEWEST_SUBJECTS,
     bootstrap_difference,
-    probability_better_by_subject,
+    probability_better,
 )
 
 Side = tuple[Dataset, Predictions]
@@ -51,7 +51,7 @@ class Comparison:
     def add(self, key: str, first: np.ndarray, second: np.ndarray, subjects: np.ndarray) -> None:
         better, people = None, len(set(subjects))
         if key != "mae":
-            better = probability_better_by_subject(first, second, subjects)
+            better = probability_better(first, second, subjects)
         elif people < FEWEST_SUBJECTS:
             self.notes.append(f"The MAE is not tested, with fewer than {FEWEST_SUBJECTS} subjects.")
         else:

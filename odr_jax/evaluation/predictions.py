@@ -72,6 +72,12 @@ class Predictions:
         return np.ones(len(self), bool) if self.problem is None else self.problem == ""
 
     @property
+    def problems(self) -> dict[int, str]:
+        """By row, why it has no answer."""
+        causes = [] if self.problem is None else self.problem.tolist()
+        return {row: cause for row, cause in enumerate(causes) if cause}
+
+    @property
     def gender(self) -> Shaped[np.ndarray, " n"] | None:
         """The words "female" and "male"."""
         if self.gender_score is None:

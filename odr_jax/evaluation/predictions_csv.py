@@ -11,7 +11,7 @@ import numpy as np
 
 from odr_jax.constants import FEMALE, MALE
 from odr_jax.data import Dataset, Sample, labels
-from odr_jax.errors import InputError, raise_if_any
+from odr_jax.errors import InputError, at, raise_if_any
 from odr_jax.evaluation.predictions import NO_INTERVAL, Predictions, interval_name, interval_of
 from odr_jax.spreadsheets import as_typed, read_table, write_csv
 from odr_jax.storage import writing
@@ -44,16 +44,14 @@ def read_predictions(path: Path) -> tuple[Dataset, Predictions]:
     rows = read_table(path, any_of=_ANSWERS)
     if not rows or "id" not in rows[0].cells:
         raise InputError(f"{path} needs an id column, and at least one row.")
-    problems = []
+    problems: list[str] = []
 
     def column(name: str, parse: Callable[[str], Any], blank: Any) -> list[Any]:
         values = [blank] * len(rows)
         for row, (origin, cells) in enumerate(rows):
-            try:
-                if not labels.is_missing(cell := cells.get(name, "")):
+            if not labels.is_missing(cell := cells.get(name, "")):
+                with at(origin, problems):
                     values[row] = parse(cell)
-            except InputError as error:
-                problems.append(f"{origin}: {error}")
         return values
 
     def numbers(name: str) -> Any:

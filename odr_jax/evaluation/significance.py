@@ -22,27 +22,21 @@ class Difference(NamedTuple):
     first_better: float
 
 
-def probability_better(first: Shaped[np.ndarray, " n"], second: Shaped[np.ndarray, " n"]) -> float:
+def probability_better(
+    first: Shaped[np.ndarray, " n"],
+    second: Shaped[np.ndarray, " n"],
+    subjects: Shaped[np.ndarray, " n"] | None = None,
+) -> float:
     """The probability that the first system is right more often (Goutte and Gaussier, 2005).
 
     Each array says which samples a system got right, or what share of its answers to each were.
     Only disagreements count: the chance that one of them favours the first has a beta posterior.
-    This is the paper's test, which takes the samples to be independent.
-    """
-    return probability_better_by_subject(first, second, np.arange(len(first)))
-
-
-def probability_better_by_subject(
-    first: Shaped[np.ndarray, " n"],
-    second: Shaped[np.ndarray, " n"],
-    subjects: Shaped[np.ndarray, " n"],
-) -> float:
-    """The same test, on as many independent disagreements as the subjects are worth.
 
     The counts are divided by the design effect: the variance of the lead when it is summed by
     subject, over its variance if the samples were independent. So a person whose samples all
-    favour one side counts once, and with one sample each nothing changes.
+    favour one side counts once, and without subjects this is the paper's test.
     """
+    subjects = np.arange(len(first)) if subjects is None else subjects
     first, second = first.astype(float), second.astype(float)
     wins, losses = np.sum(first * (1 - second)), np.sum(second * (1 - first))
     leads = np.bincount(np.unique(subjects, return_inverse=True)[1], first - second)

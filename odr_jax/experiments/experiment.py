@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from odr_jax import console, registry
+from odr_jax import registry
 from odr_jax.constants import MODEL, SPEECH, TEST
 from odr_jax.data import Dataset, Examples, layouts, selection
 from odr_jax.data.splits import LINKED, Protocol, Split
-from odr_jax.errors import InputError
+from odr_jax.errors import InputError, at
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.experiments import split_file
-from odr_jax.inputs.preprocessor import Prepared, Preprocessor
+from odr_jax.inputs.preprocessor import Preprocessor
 from odr_jax.methods import saving
 from odr_jax.methods.interface import Method
 from odr_jax.methods.model import Card, Model
-from odr_jax.parallel import chunks, prefetch_map
 from odr_jax.training import multihost
 
 
@@ -47,10 +46,8 @@ class Experiment:
         self._trained_on_simulated = self.dataset.simulated
         self.inherited: list[split_file.Entry] = []
         if config.train.init_from is not None:
-            try:
+            with at("train.init_from"):
                 parent = saving.model_folder(config.train.init_from).resolve()
-            except InputError as error:
-                raise InputError(f"train.init_from: {error}") from error
             self._trained_on_simulated |= saving.read_description(parent)["card"]["simulated"]
             self.inherited = split_file.read_seen(parent.parent if parent.name == MODEL else parent)
 
@@ -73,11 +70,8 @@ class Experiment:
         """Finds a fit that could not start, before any does."""
         self.method.check(self.config, self.preprocessor, self.dataset, self.final)
         for split in self.folds:
-            try:
+            with at(f'In the fold that tests subject "{self.dataset.subjects[split.test[0]]}"'):
                 self.method.check(self.config, self.preprocessor, self.dataset, split)
-            except InputError as error:
-                subject = self.dataset.subjects[split.test[0]]
-                raise InputError(f'In the fold that tests subject "{subject}": {error}') from error
 
     def other_inputs(self) -> dict[str, Any]:
         """By name, what decides the result besides the config and the samples."""
@@ -108,25 +102,16 @@ class Experiment:
 
     def test(self, model: Model, split: Split) -> Predictions:
         """What `model.answer` gives for the test rows, from their arrays in the cache."""
-        examples = self.examples.refitted(model.preprocessor)
-
-        def read(rows: np.ndarray) -> tuple[Dataset, Prepared]:
-            arrays = {name: examples.arrays[name][rows] for name in model.preprocessor.pipelines}
-            return self.dataset[rows], Prepared(arrays, examples.located[rows], {})
-
-        parts = chunks(multihost.share(split.test), model.spec.chunk_size)
-        shown = console.progress(prefetch_map(read, parts), total=len(parts), desc="Predicting")
-        return Predictions.concatenate(
-            multihost.joined([model.predict_prepared(*x) for x in shown])
-        )
+        read, size = self.examples.refitted(model.preprocessor).read, model.spec.chunk_size
+        parts = multihost.map_rows(model.predict_examples, read, split.test, size)
+        return Predictions.concatenate(parts)
 
     def outcome(self, answers: Predictions) -> tuple[Dataset, Predictions, np.ndarray]:
         """The tested samples, their answers and their baselines, in the dataset's order."""
         splits = self.folds or [self.final]
         rows = np.concatenate([split.test for split in splits])
-        baseline = np.repeat(
-            [self._card(s).median_age for s in splits], [len(s.test) for s in splits]
-        )
+        medians = [np.median(self.dataset.ages[split.fitted]) for split in splits]
+        baseline = np.repeat(medians, [len(split.test) for split in splits])
         answers, order = answers.with_cuts(self.config.data.age_intervals), np.argsort(rows)
         return self.dataset[rows[order]], answers[order], baseline[order]
 

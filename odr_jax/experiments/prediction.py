@@ -9,11 +9,11 @@ import numpy as np
 
 from odr_jax import console
 from odr_jax.data import Dataset
-from odr_jax.errors import InputError, raise_if_any
+from odr_jax.errors import raise_if_any
 from odr_jax.evaluation.predictions import is_predicted_column
 from odr_jax.methods.model import Model
 from odr_jax.spreadsheets import write_csv
-from odr_jax.storage import writing
+from odr_jax.storage import require_replaceable, writing
 
 _HEADER = ["id", "predicted_age", "predicted_gender"]
 
@@ -22,6 +22,9 @@ def stream_predictions(
     model: Model, dataset: Dataset, out: Path | None, over: Sequence[int] = ()
 ) -> None:
     """Answers every sample that it can. The others get an empty row, and an error at the end."""
+    if out:
+        require_replaceable(out, _is_ours, "from `odr predict`")
+        out.parent.mkdir(parents=True, exist_ok=True)
     problems: list[str] = []
     uncalibrated = vague = 0
     output = writing(out) if out else contextlib.nullcontext(sys.stdout)
@@ -33,8 +36,7 @@ def stream_predictions(
             if number == 0:
                 write_csv(file, [columns])
             write_csv(file, zip(*columns.values(), strict=True))
-            causes = () if answers.problem is None else answers.problem
-            problems += [part.problem(row, cause) for row, cause in enumerate(causes) if cause]
+            problems += [part.problem(row, cause) for row, cause in answers.problems.items()]
             uncalibrated += np.sum(answers.answered & ~answers.calibrated)
             vague += np.sum(answers.calibrated & ~answers.has_range)
             bar.update(len(part))
@@ -49,14 +51,7 @@ def stream_predictions(
     raise_if_any(problems)
 
 
-def require_replaceable(out: Path) -> None:
-    """Only an earlier file of predictions may be written over."""
-    if out.exists():
-        if not out.is_file():
-            raise InputError(f"{out} is not a file. Name a file for the predictions.")
-        with out.open(errors="replace") as file:
-            names = file.readline(4096).strip().split(",")
-        ours = names[:3] == _HEADER and all(map(is_predicted_column, names[1:]))
-        if out.stat().st_size and not ours:
-            raise InputError(f"{out} exists, and is not from `odr predict`. Name another file.")
-    out.parent.mkdir(parents=True, exist_ok=True)
+def _is_ours(path: Path) -> bool:
+    with path.open(errors="replace") as file:
+        names = file.readline(4096).strip().split(",")
+    return names[:3] == _HEADER and all(map(is_predicted_column, names[1:]))

@@ -4,14 +4,13 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 from ml_collections import ConfigDict
 
 from odr_jax.configuration import loading
 from odr_jax.configuration.names import SEEDS, SWEPT
 from odr_jax.data import Dataset, layouts, selection
 from odr_jax.data.layouts import recognise
-from odr_jax.errors import InputError, raise_if_any, suggest
+from odr_jax.errors import InputError, require_one_of
 from odr_jax.experiments.runner import Runner, require_runnable
 from odr_jax.experiments.tables import fusion, gait
 from odr_jax.experiments.tables.published import MORPH, OULP_AGE, Corpus
@@ -53,9 +52,7 @@ def reproduce(request: Request) -> Table:
 
 
 def _check(request: Request) -> None:
-    name, names = request.table, [*gait.TABLES, *fusion.TABLES]
-    if name not in names:
-        raise InputError(f'There is no table "{name}". {suggest(name, names)}')
+    require_one_of("table", name := request.table, [*gait.TABLES, *fusion.TABLES])
     if name == _OTHER_DATASETS and not request.test_data:
         raise InputError(f"{name} tests on other datasets. Name them with --test-data=PATH.")
     if name != _OTHER_DATASETS and request.test_data:
@@ -87,10 +84,12 @@ def _gait(request: Request) -> Table:
         base.data.alignment = "none"  # it ships aligned
     runner = _runner(request, base)
     data = runner.base.data
-    dataset = _labelled(request.data, data.layout, data.gender_codes, data.views)
+    dataset = selection.load(
+        request.data, data.layout, gender_codes=data.gender_codes, views=data.views
+    )
     tests = {path: recognise(path) or data.layout for path in request.test_data}
     for path, layout in tests.items():  # now, and not after days of training
-        test = _labelled(path, layout, data.gender_codes)
+        test = selection.load(path, layout, gender_codes=data.gender_codes)
         if set(selection.modalities_in(test)).isdisjoint(selection.modalities_in(dataset)):
             raise InputError(f"{path} holds another kind of input than {request.data}.")
 
@@ -110,16 +109,6 @@ def _runner(request: Request, base: ConfigDict) -> Runner:
     require_runnable(config)
     seeds = request.seeds or config[SEEDS] or ()
     return Runner(config, request.workdir / request.table, seeds, redraws_split=True)
-
-
-def _labelled(
-    path: Path, layout: str, gender_codes: str | None, views: Sequence[int] | None = None
-) -> Dataset:
-    dataset, problems = layouts.read(path, layout, gender_codes, views)
-    raise_if_any(problems)
-    if np.isnan(dataset.age_bounds).all():
-        raise InputError(f"{path} holds no sample with an age. Check its path and layout.")
-    return dataset
 
 
 def _measured(runner: Runner, how: str = "") -> str:

@@ -17,8 +17,6 @@ from odr_jax.evaluation.predictions_csv import write_predictions
 from odr_jax.evaluation.report_data import FIGURES, METRICS, PREDICTIONS, REPORT, Embed, ReportData
 from odr_jax.storage import write_json, writing
 
-__all__ = ["FIGURES", "Results", "write_results"]
-
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Results:
@@ -76,7 +74,7 @@ def write_results(
 
     rows = predictions.answered
     if not rows.any():
-        tested.raise_for(dict(enumerate(np.asarray(predictions.problem).tolist())))
+        tested.raise_for(predictions.problems)
     scored, answers = tested[rows], predictions[rows]
     metrics = score(scored, answers, np.full(len(tested), baseline)[rows], group_by) | facts
     metrics["threshold"] = score_threshold(scored, answers, threshold)

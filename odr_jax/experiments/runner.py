@@ -15,7 +15,7 @@ from odr_jax.data import labels, layouts
 from odr_jax.errors import InputError
 from odr_jax.evaluation.caveats import caveats
 from odr_jax.experiments.results import Results
-from odr_jax.experiments.tables.table import Table, require_replaceable
+from odr_jax.experiments.tables.table import Table, require_free
 
 Value = TypeVar("Value")
 
@@ -39,7 +39,7 @@ class Runner:
         from odr_jax.experiments.training import train  # brings JAX, so only after the checks
 
         if not self.results:
-            self.lead(require_replaceable, self.stem)
+            self.lead(require_free, self.stem)
         start = len(self.results)
         for seed in self.seeds or [self.base.seed]:
             console.say(f"{name}, seed {seed}")

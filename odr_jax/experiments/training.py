@@ -50,51 +50,46 @@ def _complete(run: RunFolder, experiment: Experiment, new: RunFingerprint) -> di
         if not run.has_fold(number):
             model, chosen = experiment.fit(split, run.fold_folder(number))
             run.keep_fold(number, experiment.test(model, split), chosen)
-    if details is not None:
-        return _report_again(run, experiment, new, details)
-    model, details = experiment.fit(experiment.final, run.path)
-    run.keep_model(model)
-    answers = None if experiment.folds else experiment.test(model, experiment.final)
-    return _report(run, experiment, new, model, details, answers)
+    if details is None:
+        model, details = experiment.fit(experiment.final, run.path)
+        run.keep_model(model)
+        return _report(run, experiment, new, model, details)
+    custom = experiment.config.network.custom, experiment.config.objective.custom
+    return multihost.lead(
+        lambda: _report(run, experiment, new, saving.load(run.path, *custom), details)
+    )
 
 
-@multihost.leader_only
-def _report_again(
-    run: RunFolder, experiment: Experiment, new: RunFingerprint, details: dict[str, Any]
-) -> dict[str, Any]:
-    config = experiment.config
-    model = saving.load(run.path, config.network.custom, config.objective.custom)
-    answers = None if experiment.folds else experiment.test(model, experiment.final)
-    return _report(run, experiment, new, model, details, answers)
-
-
-@multihost.leader_only
 def _report(
     run: RunFolder,
     experiment: Experiment,
     new: RunFingerprint,
     model: Model,
     details: dict[str, Any],
-    answers: Predictions | None,
 ) -> dict[str, Any]:
-    """Without answers, the folds' are read."""
-    config, facts = experiment.config, experiment.facts()
-    if answers is None:
-        answers, facts["folds"] = run.read_folds(len(experiment.folds))
-    results = write_results(
-        run.path,
-        *experiment.outcome(answers),
-        facts | details,
-        new.settings,
-        population=experiment.dataset,
-        embed=functools.partial(model.layer, "features"),
-        group_by=experiment.group_by,
-        faces=config.report.faces,
-        threshold=config.report.threshold,
-        coverage=config.range.coverage,
-    )
-    run.finish(new, details)
-    return results.metrics
+    config, folds = experiment.config, len(experiment.folds)
+    answers = None if folds else experiment.test(model, experiment.final)
+
+    def write(answers: Predictions | None) -> dict[str, Any]:
+        facts = experiment.facts()
+        if answers is None:
+            answers, facts["folds"] = run.read_folds(folds)
+        results = write_results(
+            run.path,
+            *experiment.outcome(answers),
+            facts | details,
+            new.settings,
+            population=experiment.dataset,
+            embed=functools.partial(model.layer, "features"),
+            group_by=experiment.group_by,
+            faces=config.report.faces,
+            threshold=config.report.threshold,
+            coverage=config.range.coverage,
+        )
+        run.finish(new, details)
+        return results.metrics
+
+    return multihost.lead(write, answers)
 
 
 def _require_shareable(config: ConfigDict) -> None:

@@ -4,22 +4,20 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from odr_jax.errors import InputError, suggest
+from odr_jax.errors import require_one_of
 from odr_jax.evaluation.metrics import UNKNOWN
 from odr_jax.evaluation.report_data import FEWEST_EMBEDDED, ReportData, Run
 from odr_jax.figures import canvas
 from odr_jax.figures.canvas import GENDERS, MODEL, PALE, Unavailable
 
 _CURVES = {"loss": "Training loss", "validation_mae": "Validation MAE (years)"}
-_COLOURS = ("age", "gender")
 _MOST_MARKED_EPOCHS = 40
 
 
 def learning_curve(run: Run, quantity: str = "validation_mae") -> Figure:
     """A network's "validation_mae" or "loss" by epoch, with a line for each fold."""
     data = ReportData.of(run)
-    if quantity not in _CURVES:
-        raise InputError(f'There is no curve of "{quantity}". {suggest(quantity, _CURVES)}')
+    require_one_of("curve of", quantity, _CURVES)
     *folds, final = (
         [(epoch["epoch"], epoch[quantity]) for epoch in fit.get("history", []) if quantity in epoch]
         for fit in (*data.metrics.get("folds", []), data.metrics)
@@ -58,8 +56,7 @@ def out_of_order(run: Run) -> Figure:
 def features(run: Run, colour: str = "age") -> Figure:
     """A t-SNE of the test samples' features, coloured by "age" or "gender"."""
     data = ReportData.of(run)
-    if colour not in _COLOURS:
-        raise InputError(f'Dots cannot be coloured by "{colour}". {suggest(colour, _COLOURS)}')
+    require_one_of("colouring by", colour, ("age", "gender"))
     if data.embedding is None:
         raise Unavailable(
             f"This run has no t-SNE. That needs {FEWEST_EMBEDDED} test samples, and a model that "

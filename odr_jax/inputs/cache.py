@@ -33,7 +33,7 @@ PART_SIZE = 2048
 MEMORY_BYTES = 2**31  # of an array's rows are kept once they are read
 
 _COSTLY_PARTS, _FEWEST_COSTLY = 64, 32
-_SPLIT, _INDEX = "rows", "index.json"
+_SPLIT, _INDEX, _LOCATIONS = "rows", "index.json", "locations.npy"
 _BLOCK_BYTES = 2**20
 
 
@@ -47,11 +47,11 @@ class Part:
         """Those of the keys that it holds. A damaged part holds none."""
         try:
             index = read_json(self.folder / _INDEX)
-            rows = enumerate(index["located"].items())
-            found = {
-                key: Entry(self, row, located) for row, (key, located) in rows if key in wanted
-            }
-            return found if found and index["checksums"] == self._checksums() else {}
+            if wanted.isdisjoint(index["located"]) or index["checksums"] != self._checksums():
+                return {}
+            rows = zip(index["located"].items(), np.load(self._dataset / _LOCATIONS), strict=True)
+            found = {key: Entry(self, row, x, at) for row, ((key, x), at) in enumerate(rows)}
+            return {key: found[key] for key in wanted.intersection(found)}
         except (OSError, InputError, KeyError, TypeError):
             return {}
 
@@ -65,6 +65,7 @@ class Part:
                 shutil.rmtree(self.folder, ignore_errors=True)
                 with needing_room(self.folder):
                     _Rows([x.values for x in signals.values()], self.folder).write()
+                    np.save(self._dataset / _LOCATIONS, [x.location for x in signals.values()])
                 located = {key: x.located for key, x in signals.items()}
                 write_json(
                     self.folder / _INDEX, {"located": located, "checksums": self._checksums()}
@@ -94,9 +95,7 @@ class Entry(NamedTuple):
     part: Part
     row: int
     located: bool
-
-    def read(self) -> np.ndarray:
-        return self.part.records[self.row]["values"]
+    location: np.ndarray
 
 
 class CachedArray:
@@ -132,7 +131,7 @@ class CachedArray:
             return self._read(np.arange(len(self)))
 
     def take(self, rows: Integer[np.ndarray, " n"], axis: int = 0) -> Self:
-        """Those rows, without reading them."""
+        """Those rows, as NumPy's `take` would give them, without reading them."""
         entries = {new: self.entries[old] for new, old in enumerate(rows) if old in self.entries}
         return type(self)(entries, (len(rows), *self.shape[1:]), self.dtype)
 
@@ -140,7 +139,7 @@ class CachedArray:
         values = np.zeros((len(rows), *self.shape[1:]), self.dtype)
         for place, row in enumerate(rows.tolist()):
             if entry := self.entries.get(row):
-                values[place] = entry.read()
+                values[place] = entry.part.records[entry.row]["values"]
         return values
 
 
@@ -179,13 +178,6 @@ def find_or_compute(
             found |= problems | part.entries(set(own))
             bar.update(len(own))
     return [found[key] for key in keys]
-
-
-def read(found: Entry | str) -> np.ndarray:
-    """The array of one of those results. Raises an `InputError` if there is none."""
-    if isinstance(found, str):
-        raise InputError(found)
-    return found.read()
 
 
 def _part_size(sources: Sequence[Any]) -> int:

@@ -52,7 +52,6 @@ class Face(Picture):
     """Whether a face's features are averaged with its mirror image's."""
 
     name = FACE
-    learnt = ("crops",)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "crops", self.crops and Crops(*self.crops))  # from JSON
@@ -65,7 +64,7 @@ class Face(Picture):
 
     def load(self, given: Input, screened: bool = False) -> Signal:
         image, size, located = self.open(given), (self.width, self.height), True
-        if not self._is_crop(given, image.size, image):
+        if not self._is_crop(given, photo_size := image.size, image):
             if eyes := self._eyes(given, image):
                 image = faces.align(image, eyes, size, self._framing)
             located = eyes is not None
@@ -74,23 +73,38 @@ class Face(Picture):
         pixels = self.pixels(image, screened)
         if screened and not located:
             raise InputError("no face was found. Use a frontal photo, or give its landmarks.")
-        return Signal(pixels, located)
-
-    def fit(self, inputs: Sequence[Input]) -> Self:
-        if self.alignment != "none":
-            return self
-        sizes, framings = zip(*map(self._inspect, inputs), strict=True)
-        return dataclasses.replace(self, crops=_crops(sizes, list(filter(None, framings))))
+        return Signal(pixels, located, photo_size)
 
     def views(self, values: Any) -> list[Any]:
         return [values, values[:, ::-1]] if self.mirror else [values]
 
-    @property
-    def reframes(self) -> bool:
-        return self.alignment == "none" and self.crops is not None
+    def inspect(self, given: Input) -> tuple[tuple[int, int], tuple[float, float] | None] | None:
+        """A photo's size, and the framing of its eyes if they are seen."""
+        if self.alignment != "none":
+            return None
+        scale = _INSPECTED_SIDE / min(self.width, self.height)
+        frame = round(scale * self.width), round(scale * self.height)
 
-    def locate(self, given: Input) -> np.ndarray:
-        return np.array(open_image(given.source).size, float)
+        def measure() -> tuple[tuple[int, int], tuple[float, float] | None]:
+            photo = open_image(given.source)
+            eyes = faces.detect(ImageOps.fit(photo.convert("L"), frame))
+            if not eyes or eyes.from_box:
+                return photo.size, None
+            (left, left_y), (right, right_y) = eyes.left, eyes.right
+            above_centre = (frame[1] - 1 - left_y - right_y) / 2
+            return photo.size, ((right - left) / _INSPECTED_SIDE, above_centre / _INSPECTED_SIDE)
+
+        return given.remember(("inspected", frame), measure)
+
+    def fit(self, inspected: Sequence[Any]) -> Self:
+        if self.alignment != "none":
+            return self
+        sizes, framings = zip(*inspected, strict=True)
+        return dataclasses.replace(self, crops=_crops(sizes, list(filter(None, framings))))
+
+    @property
+    def unframed(self) -> Self:
+        return dataclasses.replace(self, crops=None) if self.alignment == "none" else self
 
     def placement(self, given: Input, location: np.ndarray) -> str | None:
         width, height = map(int, location)
@@ -127,22 +141,6 @@ class Face(Picture):
             left, right = read_eyes(given.hints["landmarks"]).tolist()
             return faces.Eyes(tuple(left), tuple(right))
         return given.remember("eyes", lambda: faces.detect(image or self.open(given)))
-
-    def _inspect(self, given: Input) -> tuple[tuple[int, int], tuple[float, float] | None]:
-        """A photo's size, and the framing of its eyes if they are seen."""
-        scale = _INSPECTED_SIDE / min(self.width, self.height)
-        frame = round(scale * self.width), round(scale * self.height)
-
-        def measure() -> tuple[tuple[int, int], tuple[float, float] | None]:
-            photo = open_image(given.source)
-            eyes = faces.detect(ImageOps.fit(photo.convert("L"), frame))
-            if not eyes or eyes.from_box:
-                return photo.size, None
-            (left, left_y), (right, right_y) = eyes.left, eyes.right
-            above_centre = (frame[1] - 1 - left_y - right_y) / 2
-            return photo.size, ((right - left) / _INSPECTED_SIDE, above_centre / _INSPECTED_SIDE)
-
-        return given.remember(("inspected", frame), measure)
 
 
 def _crops(sizes: Sequence[tuple[int, int]], framings: list[tuple[float, float]]) -> Crops | None:

@@ -30,7 +30,6 @@ class Gait(Picture):
     """Whether the training pictures were walkers on black, so that others can be refused."""
 
     name = GEI
-    learnt = ("framing", "walkers")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "framing", self.framing and Framing(*self.framing))  # from JSON
@@ -62,7 +61,9 @@ class Gait(Picture):
 
     def load(self, given: Input, screened: bool = False) -> Signal:
         image = self.open(given)
-        if self.framing and (place := self.framing.placement(locate(image))):
+        if image.height > _TALLEST:
+            image = image.reduce(math.ceil(image.height / _TALLEST))
+        if place := self.placement(given, location := locate(image)):
             image = place(image)
         pixels = self.pixels(self._fit_height(image), screened)
         if screened and self.walkers and not looks_like_gei(pixels):
@@ -70,35 +71,26 @@ class Gait(Picture):
                 "this does not look like a gait energy image (a white walker on black), "
                 "which is what the model was trained on."
             )
-        return Signal(pixels)
+        return Signal(pixels, location=location)
 
-    def fit(self, inputs: Sequence[Input]) -> Self:
-        locations, walkers = zip(*map(self._inspect, inputs), strict=True)
+    def inspect(self, given: Input) -> tuple[Location, bool]:
+        def measure() -> tuple[Location, bool]:
+            signal = self.unframed.load(given)
+            return signal.location, looks_like_gei(signal.values)
+
+        return given.remember(("inspected", self.shape), measure)
+
+    def fit(self, inspected: Sequence[tuple[Location, bool]]) -> Self:
+        locations, walkers = zip(*inspected, strict=True)
         framing, all_walkers = Framing.fit(locations), bool(np.mean(walkers) > _NEARLY_ALL)
         return dataclasses.replace(self, framing=framing, walkers=all_walkers)
 
     @property
-    def reframes(self) -> bool:
-        return self.framing is not None
-
-    def locate(self, given: Input) -> Location:
-        return locate(self.open(given))
+    def unframed(self) -> Self:
+        return dataclasses.replace(self, framing=None, walkers=False)
 
     def placement(self, given: Input, location: Location) -> Placement | None:
         return self.framing.placement(location) if self.framing else None
-
-    def open(self, given: Input) -> Image.Image:
-        image = super().open(given)
-        return (
-            image.reduce(math.ceil(image.height / _TALLEST)) if image.height > _TALLEST else image
-        )
-
-    def _inspect(self, given: Input) -> tuple[Location, bool]:
-        def measure() -> tuple[Location, bool]:
-            image = self.open(given)
-            return locate(image), looks_like_gei(np.asarray(self._fit_height(image)))
-
-        return given.remember(("inspected", self.shape), measure)
 
     def _fit_height(self, image: Image.Image) -> Image.Image:
         """A GEI spans its frame from head to feet, so only its sides may be cut or padded."""

@@ -16,7 +16,7 @@ from odr_jax.inputs.silhouettes import (
     pictures_by_folder,
 )
 from odr_jax.parallel import process_map
-from odr_jax.storage import replacing
+from odr_jax.storage import replacing, require_replaceable
 
 _MARK = ("Software", "odr gei")  # a text chunk, by which a PNG is known to be replaceable
 _FRAMES_A_PROCESS = 1000  # fewer do not repay its start
@@ -66,8 +66,7 @@ def _frame_counts(root: Path, out: Path) -> dict[Path, int]:
 def _export(folder: Path, target: Path) -> str | None:
     """Returns the fault that prevented it, if any."""
     try:
-        if target.exists() and not _is_ours(target):
-            raise InputError(f"{target} exists, and is not from `odr gei`. Name another folder.")
+        require_replaceable(target, _is_ours, "from `odr gei`")
         names = [file.name for file in frame_files(folder)]
         if not holds_masks(folder, names, MOST_SHADED_IF_BLURRED):
             open_image(folder / names[0])  # the cause may be that none can be read

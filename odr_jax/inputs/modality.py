@@ -61,6 +61,8 @@ class Signal(NamedTuple):
     """An array of the modality's shape, or whatever its encoders take."""
     located: bool = True
     """False if the person was not found in the input, so that this is the whole of it."""
+    location: Any = ()
+    """The measurements of the input that `Modality.placement` takes. No fit changes them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,8 +75,6 @@ class Modality(abc.ABC):
     name: ClassVar[str]
     forms: ClassVar[str]
     """What stands for one input in Python, in words."""
-    learnt: ClassVar[tuple[str, ...]] = ()
-    """The fields that `fit` sets."""
 
     @staticmethod
     def named(name: str) -> "type[Modality]":
@@ -123,10 +123,6 @@ class Modality(abc.ABC):
     def load(self, given: Input, screened: bool = False) -> Signal:
         """Raises an `InputError` if it is unreadable or, when `screened`, shows no person."""
 
-    def fit(self, inputs: Sequence[Input]) -> Self:
-        """With what some training inputs teach about their framing."""
-        return self
-
     def views(self, values: Any) -> list[Any]:
         """The forms of a signal whose features are averaged."""
         return [values]
@@ -140,20 +136,23 @@ class Modality(abc.ABC):
     def dtype(self) -> np.dtype:
         return np.dtype(np.float32)
 
-    # Most inputs are treated alike under any framing, so all fits can share their cached arrays.
+    # Learning how the training inputs are framed, so that others can be framed to match.
+
+    def inspect(self, given: Input) -> Any:
+        """What `fit` needs to know of one input. Raises an `InputError` if it is unreadable."""
+        return None
+
+    def fit(self, inspected: Sequence[Any]) -> Self:
+        return self
 
     @property
-    def reframes(self) -> bool:
-        """Whether what `fit` learnt changes any signal."""
-        return False
-
-    def locate(self, given: Input) -> np.ndarray:
-        """The measurements that `placement` takes. They do not depend on the fit."""
-        raise NotImplementedError
+    def unframed(self) -> Self:
+        """As it was before `fit`."""
+        return self
 
     def placement(self, given: Input, location: np.ndarray) -> Hashable:
         """All that the learnt framing does to an input. None if it is left as it is."""
-        raise NotImplementedError
+        return None
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, UInt8
 
-from odr_jax.errors import InputError
+from odr_jax.errors import InputError, at
 from odr_jax.inputs.folders import folders_under
 from odr_jax.inputs.images import as_grey, is_image_name, open_image
 from odr_jax.inputs.modality import Input
@@ -60,11 +60,8 @@ class Walk:
             return gei(self.frames)
         if not isinstance(self.frames, Path):
             return gei([_grey(frame) for frame in self.frames])
-        try:
+        with at(str(self.frames)):
             return gei_of_masks(_read_masks(frame_files(self.frames)))
-        except InputError as error:
-            named = str(error).startswith(str(self.frames))
-            raise InputError(str(error) if named else f"{self.frames}: {error}") from error
 
 
 def frame_files(path: Path) -> list[Path]:

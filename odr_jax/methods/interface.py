@@ -11,7 +11,8 @@ import numpy as np
 
 from odr_jax.data import Dataset, Examples
 from odr_jax.data.splits import Rows, Split
-from odr_jax.inputs import Preprocessor
+from odr_jax.errors import InputError
+from odr_jax.inputs import Modality, Preprocessor
 from odr_jax.methods.calibration import Calibration
 from odr_jax.scores import Scores, Variables
 
@@ -78,6 +79,21 @@ class Method(NamedTuple):
     """By name, whatever else decides the result: digests, or lists of numbers from a probe."""
     takes: Callable[[Any, Sequence[str]], Sequence[str]] = lambda _, modalities: modalities
     """Of the modalities that it is fitted on, those that the model takes."""
+
+
+def picture_preprocessor(config: Any, modalities: Sequence[str]) -> Preprocessor:
+    """For the one modality of the data whose signals all have one shape."""
+    size, alignment = config.data.image_size, config.data.alignment
+    pictures = [
+        name for name in modalities if Modality.named(name).of(height=size[0], width=size[1]).shape
+    ]
+    if len(pictures) != 1:
+        taker = "A network" if config.method == "network" else f"The {config.method} method"
+        raise InputError(
+            f"{taker} takes either gei or face, and the data has {' and '.join(modalities)}. "
+            "Choose with data.modalities, or use a config such as bimodal_parafac2."
+        )
+    return Preprocessor.for_pictures(pictures[0], size, alignment)
 
 
 def subsets(modalities: Sequence[str]) -> Iterator[tuple[str, ...]]:

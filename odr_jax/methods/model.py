@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from odr_jax.data import Dataset, arguments
+from odr_jax.data import Dataset, Examples, arguments
 from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.inputs import Preprocessor
-from odr_jax.inputs.preprocessor import Prepared
 from odr_jax.methods.calibration import Calibration
 from odr_jax.methods.interface import Spec, rows_by_subset, subset_name
 from odr_jax.ordinal.calibration import YEARS, distribution, on_years
@@ -65,25 +64,31 @@ class Model:
         """
         parts = [answers for _, answers in self.stream(dataset, screened)]
         joined = Predictions.concatenate(parts or [self._unanswered(0)])
-        problems = () if joined.problem is None else joined.problem
-        dataset.raise_for({row: cause for row, cause in enumerate(problems) if cause})
+        dataset.raise_for(joined.problems)
         return joined
 
     def stream(self, dataset: Dataset, screened: bool) -> Iterator[tuple[Dataset, Predictions]]:
         """A few rows at a time, in order. A row that gets no answer has a `problem`."""
-        for part, prepared in self._prepare(dataset, screened):
-            yield part, self.predict_prepared(part, prepared)
+        return ((x.dataset, self.predict_examples(x)) for x in self._prepare(dataset, screened))
 
-    def predict_prepared(self, dataset: Dataset, prepared: Prepared) -> Predictions:
-        """Answers for rows that the preprocessor has turned into arrays."""
-        problems = self._problems(dataset, prepared)
+    def predict_examples(self, examples: Examples) -> Predictions:
+        """Answers for rows that the preprocessor has turned into arrays.
+
+        The rows that have the same modalities are scored together, from those alone.
+        """
+        dataset, problems = examples.dataset, examples.problems
         places, parts = [np.array(list(problems), int)], [self._unanswered(len(problems))]
-        for subset, rows, scores in self._score(dataset, prepared.arrays, problems):
-            places.append(rows)
-            parts.append(self._predictions(scores, subset))
+        for subset, rows in rows_by_subset(dataset, self.modalities):
+            if len(rows := np.setdiff1d(rows, places[0])):
+                own = {
+                    n: examples.arrays[n][rows] for n in self.preprocessor.only(subset).pipelines
+                }
+                own |= {name: getattr(dataset[rows], name) for name in self.spec.columns}
+                places.append(rows)
+                parts.append(self._predictions(self.spec.predict(self.variables, own), subset))
         answers = Predictions.concatenate(parts)[np.argsort(np.concatenate(places))]
         causes = np.array([problems.get(row, "") for row in range(len(dataset))])
-        answers = dataclasses.replace(answers, problem=causes, located=prepared.located)
+        answers = dataclasses.replace(answers, problem=causes, located=examples.located)
         return answers.with_cuts(self.spec.cuts(self.variables))
 
     def predict_pixels(self, images: UInt8[np.ndarray, "n h w c"]) -> Predictions:
@@ -123,9 +128,9 @@ class Model:
         if not len(dataset):
             raise InputError("No pictures were given.")
         layers = []
-        for part, prepared in self._prepare(dataset, screened) if self.spec.has_layers else ():
-            part.raise_for(self._problems(part, prepared))
-            layers.append(getattr(self.spec.predict(self.variables, prepared.arrays), name))
+        for examples in self._prepare(dataset, screened) if self.spec.has_layers else ():
+            examples.dataset.raise_for(examples.problems)
+            layers.append(getattr(self.spec.predict(self.variables, examples.arrays), name))
         return np.concatenate(layers) if layers and layers[0] is not None else None
 
     @property
@@ -170,30 +175,17 @@ class Model:
             raise InputError(f"A {self.method} model has no Flax module. A network has.")
         return self.spec.plain()  # type: ignore[attr-defined]
 
-    def _prepare(self, dataset: Dataset, screened: bool) -> Iterator[tuple[Dataset, Prepared]]:
-        def prepare(rows: range) -> tuple[Dataset, Prepared]:
+    def _prepare(self, dataset: Dataset, screened: bool) -> Iterator[Examples]:
+        lack = f"it has no {' or '.join(self.modalities)}, which the model needs."
+
+        def prepare(rows: range) -> Examples:
             part = dataset[rows.start : rows.stop].only(self.modalities)
-            return part, self.preprocessor(part.inputs, screened)
+            arrays, located, problems = self.preprocessor(part.inputs, screened)
+            lacking = np.flatnonzero(~part.has(*self.modalities)).tolist()
+            return Examples(part, arrays, located, dict.fromkeys(lacking, lack) | problems)
 
         size, threads = self.preprocessor.pace(self.spec.chunk_size)
         return prefetch_map(prepare, chunks(range(len(dataset)), size), threads)
-
-    def _problems(self, dataset: Dataset, prepared: Prepared) -> dict[int, str]:
-        lacking = np.flatnonzero(~np.any(list(map(dataset.has, self.modalities)), axis=0))
-        cause = f"it has no {' or '.join(self.modalities)}, which the model needs."
-        return dict.fromkeys(lacking.tolist(), cause) | prepared.problems
-
-    def _score(
-        self, dataset: Dataset, arrays: Mapping[str, np.ndarray], problems: Mapping[int, str]
-    ) -> Iterator[tuple[tuple[str, ...], np.ndarray, Scores]]:
-        """The rows that have the same modalities are scored together, from those alone."""
-        for subset, rows in rows_by_subset(dataset, self.modalities):
-            if len(rows := np.setdiff1d(rows, list(problems))):
-                own = {
-                    name: arrays[name][rows] for name in self.preprocessor.only(subset).pipelines
-                }
-                own |= {name: getattr(dataset[rows], name) for name in self.spec.columns}
-                yield subset, rows, self.spec.predict(self.variables, own)
 
     def _predictions(self, scores: Scores, subset: Sequence[str]) -> Predictions:
         answers = Predictions.of(scores.age, scores.male)

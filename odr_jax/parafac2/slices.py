@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float64
 from numpy.typing import ArrayLike
 
-from odr_jax.errors import InputError, raise_if_any
+from odr_jax.errors import InputError, at, raise_if_any
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,12 +34,11 @@ Slice = np.ndarray | Gram
 
 def checked_slices(slices: Iterable[ArrayLike | Gram]) -> list[Slice]:
     """The slices in float64, once they are known to be finite and to share their columns."""
-    checked, problems = [], []
+    checked: list[Slice] = []
+    problems: list[str] = []
     for index, given in enumerate(slices):
-        try:
-            checked.append(checked_slice(given, f"slices[{index}]"))
-        except InputError as error:
-            problems.append(str(error))
+        with at(place := f"slices[{index}]", problems):
+            checked.append(checked_slice(given, place))
     raise_if_any(problems)
     if not checked:
         raise InputError("slices is empty. Give a list of matrices, each [rows, columns].")

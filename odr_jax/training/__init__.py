@@ -16,33 +16,6 @@ On several, with `data.batches(..., devices=jax.device_count())`, only the step 
     train_step = jax.jit(jax.shard_map(step, mesh=mesh, in_specs=(P(), P("batch")), out_specs=P()))
 """
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from odr_jax import lazy
-
-if TYPE_CHECKING:
-    from odr_jax.training.augmentation import Augmentation
-    from odr_jax.training.step import (
-        TrainState,
-        init_state,
-        make_loss_fn,
-        make_predict_step,
-        make_train_step,
-    )
-
-__all__ = [
-    "Augmentation",
-    "TrainState",
-    "init_state",
-    "make_loss_fn",
-    "make_predict_step",
-    "make_train_step",
-]
-
-__getattr__ = lazy.exports(
-    __name__, dict.fromkeys(__all__, "step") | {"Augmentation": "augmentation"}
-)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -19,6 +19,7 @@ import numpy as np
 
 from odr_jax import console
 from odr_jax.errors import DivergedError, InputError, OdrError
+from odr_jax.parallel import chunks, prefetch_map
 from odr_jax.training.devices import Devices
 from odr_jax.training.interrupts import deferred_interrupts
 
@@ -82,14 +83,13 @@ def leader_only(function: Callable[Arguments, Value]) -> Callable[Arguments, Val
     return led
 
 
-def share(rows: np.ndarray) -> np.ndarray:
-    """This process's run of the rows. It may be empty."""
-    return np.array_split(rows, count())[_index()]
-
-
-def joined(results: list[Value]) -> list[Value]:
-    """The results for every process's `share`, in the order of the rows."""
-    return [result for part in gather(results) for result in part]
+def map_rows(
+    function: Callable[[Any], Value], read: Callable, rows: np.ndarray, size: int
+) -> list[Value]:
+    """`function(read(run))` for runs of the rows, in order. Each process does its share."""
+    runs = chunks(np.array_split(rows, count())[_index()], size)
+    shown = console.progress(prefetch_map(read, runs), total=len(runs), desc="Predicting")
+    return [result for part in gather(list(map(function, shown))) for result in part]
 
 
 @contextlib.contextmanager

@@ -19,13 +19,13 @@ from odr_jax.errors import InputError
 from odr_jax.ordinal.objectives import Distributional, Headed, Objective
 from odr_jax.ordinal.scale import RankScale
 from odr_jax.scores import Scores, Variables
+from odr_jax.training import rngs
 from odr_jax.training.devices import compute_dtype
 
 OBJECTIVE = "objective_head"
 """Where "params" holds an objective's own weights."""
 
 _PIXEL_MEAN, _PIXEL_STD = 0.0, 255.0
-_SHARED = "all_devices"  # the one random stream that is the same on every device
 
 
 class TrainState(NamedTuple):
@@ -71,7 +71,7 @@ def init_state(
         return TrainState(jnp.zeros((), jnp.int32), params, collections, optimizer.init(params))
 
     _require_instances(module, objective)
-    return init(_streams(seed)[0])
+    return init(rngs.streams(seed)[0])
 
 
 def make_loss_fn(
@@ -117,17 +117,16 @@ def make_loss_fn(
     ) -> tuple[Float[Array, ""], Variables]:
         batch, collections = jax.tree.map(jnp.asarray, batch), collections or {}
         rows, inputs = len(batch.weights), jnp.asarray(batch.inputs)
-        augment_key, dropout_key = (jax.random.fold_in(key, step) for key in _streams(seed)[1:])
-        changed = augment and jax.vmap(augment)(_row_keys(augment_key, rows, axis_name), inputs)
+        augment_key, dropout_key = (jax.random.fold_in(key, step) for key in rngs.streams(seed)[1:])
+        changed = augment and jax.vmap(augment)(rngs.row_keys(augment_key, rows, axis_name), inputs)
         inputs = _scaled(inputs, pixel_mean, pixel_std, changed)
 
-        # Flax draws from "params" for any stream that has another name.
-        own_key = _row_keys(jax.random.fold_in(dropout_key, 1), rows, axis_name)[0]
-        rngs = {_SHARED: dropout_key, "dropout": own_key, "params": jax.random.fold_in(own_key, 1)}
-        with nn.intercept_methods(functools.partial(_dropout_by_row, rows, axis_name)):
-            outputs, collections = _apply(
-                module, {"params": params, **collections}, inputs, precision, rngs
-            )
+        variables, keys = (
+            {"params": params, **collections},
+            rngs.for_module(dropout_key, rows, axis_name),
+        )
+        with nn.intercept_methods(functools.partial(rngs.dropout_by_row, rows, axis_name)):
+            outputs, collections = _apply(module, variables, inputs, precision, keys)
         outputs, male = _heads(module, objective, scale, gender_head, params, outputs, rows)
         losses = objective.loss(outputs, batch.ages, scale)
         _require_shape("objective's losses", losses, (rows,))
@@ -231,17 +230,17 @@ def _scaled(inputs: Array, mean: Any, std: Any, augmented: Array | None = None) 
 
 
 def _apply(
-    module: nn.Module, variables: Variables, inputs: Array, precision: str, rngs: Any = None
+    module: nn.Module, variables: Variables, inputs: Array, precision: str, keys: Any = None
 ) -> tuple[Any, Variables]:
-    """With `rngs` it trains, and gives the new collections. Without, it gives what is sown."""
-    dtype, train = compute_dtype(precision), rngs is not None
+    """With `keys` it trains, and gives the new collections. Without, it gives what is sown."""
+    dtype, train = compute_dtype(precision), keys is not None
     params, inputs = jax.tree.map(
         lambda x: x.astype(dtype) if x.dtype == jnp.float32 else x, (variables["params"], inputs)
     )
     mutable = [name for name in variables if name != "params"] if train else ["intermediates"]
     mode = mode_arguments(module, train)
     outputs, changed = module.apply(
-        {**variables, "params": params}, inputs, rngs=rngs, mutable=mutable, **mode
+        {**variables, "params": params}, inputs, rngs=keys, mutable=mutable, **mode
     )
     return outputs, dict(changed)
 
@@ -267,52 +266,6 @@ def _heads(
     if isinstance(objective, Headed):
         ages = objective.head(params[OBJECTIVE], ages)
     return ages, male
-
-
-def _streams(seed: ArrayLike) -> PRNGKeyArray:
-    """Separate keys for initial weights, augmentation and dropout."""
-    return jax.random.split(jax.random.key(seed), 3)
-
-
-def _row_keys(key: PRNGKeyArray, rows: int, axis_name: str | None) -> PRNGKeyArray:
-    """A key for each of this device's rows, by its place in the global batch."""
-    first = 0 if axis_name is None else jax.lax.axis_index(axis_name) * rows
-    return jax.vmap(jax.random.fold_in, (None, 0))(key, first + jnp.arange(rows))
-
-
-def _dropout_by_row(
-    rows: int, axis_name: str | None, call: Callable, args: tuple, kwargs: dict, context: Any
-) -> Any:
-    """A Flax interceptor that runs `nn.Dropout` on each row with that row's own key."""
-    layer = context.module
-    if type(layer).__call__ is not nn.Dropout.__call__ or context.method_name != "__call__":
-        return call(*args, **kwargs)
-
-    def dropout(inputs: Array, deterministic: bool | None = None, rng: Any = None) -> Array:
-        shape = jnp.shape(inputs)
-        idle = layer.rate == 0 or layer.deterministic or deterministic
-        if idle:
-            return call(inputs, deterministic, rng)
-        key = _shared_key(layer, axis_name) if rng is None else rng
-        if not shape or shape[0] % rows or {0, -len(shape)} & set(layer.broadcast_dims):
-            return call(inputs, deterministic, key)  # rows share this mask
-        each = jax.vmap(lambda row, key: call(row, deterministic, key))
-        by_row = inputs.reshape(rows, -1, *shape[1:])  # a row's tokens may lie along the batch
-        return each(by_row, _row_keys(key, rows, axis_name)).reshape(shape)
-
-    return dropout(*args, **kwargs)
-
-
-def _shared_key(layer: nn.Dropout, axis_name: str | None) -> PRNGKeyArray:
-    """A new key for the layer, which is the same on every device."""
-    if layer.has_rng(_SHARED):
-        return layer.make_rng(_SHARED)
-    # A lifted transform passes on only the streams that it lists, so all take the first device's.
-    key = layer.make_rng(layer.rng_collection)
-    if axis_name is None:
-        return key
-    bits = jnp.where(jax.lax.axis_index(axis_name) == 0, jax.random.key_data(key), 0)
-    return jax.random.wrap_key_data(jax.lax.psum(bits, axis_name))
 
 
 def _require_instances(module: object, objective: object) -> None:

@@ -10,7 +10,6 @@ from odr_jax.evaluation.predictions_csv import interval
 from odr_jax.evaluation.significance import (
     bootstrap_difference,
     probability_better,
-    probability_better_by_subject,
 )
 
 RUN = """id,subject,age,predicted_age,predicted_interval,interval_cuts
@@ -127,7 +126,7 @@ def test_with_one_sample_a_person_the_test_is_the_papers():
     first, second = np.random.default_rng(0).integers(0, 4, (2, 50)) / 3
     wins, losses = np.sum(first * (1 - second)), np.sum(second * (1 - first))
     expected = pytest.approx(stats.beta(wins + 0.5, losses + 0.5).sf(0.5))
-    assert probability_better_by_subject(first, second, np.arange(50)[::-1]) == expected
+    assert probability_better(first, second, np.arange(50)[::-1]) == expected
     assert probability_better(first, second) == expected
 
 
@@ -136,7 +135,7 @@ def test_equal_systems_are_seldom_told_apart_however_alike_a_persons_samples_are
     sure = []
     for _ in range(400):
         right = random.random((2, 360)) < random.random((2, 30))[:, subjects]
-        chances = probability_better_by_subject(*right, subjects), probability_better(*right)
+        chances = probability_better(*right, subjects), probability_better(*right)
         sure.append(np.abs(np.array(chances) - 0.5) > 0.45)
     by_subject, by_sample = np.mean(sure, axis=0)
     assert (0.06 < by_subject < 0.14, by_sample > 0.25) == (True, True)

@@ -132,7 +132,7 @@ def test_a_table_replaces_its_own_files_and_no_others(odr, reproduce, configs, w
     configs.clear()
     (tmp_path / "gait-4.tex").write_text("My paper")
     messages = odr("reproduce", "gait-4", f"--data={walkers}", f"--workdir={tmp_path}")[2]
-    assert "would overwrite gait-4.tex in" in messages
+    assert "gait-4.tex exists, and is not a table" in messages
     assert (configs, (tmp_path / "gait-4.tex").read_text()) == ({}, "My paper")
 
 

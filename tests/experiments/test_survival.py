@@ -117,8 +117,8 @@ address = "127.0.0.1:{port}"
 jax.distributed.initialize(
     address, 2, {number}, cluster_detection_method="deactivate", coordinator_bind_address=address
 )
-sizes, predict = [], Model.predict_prepared
-Model.predict_prepared = lambda *x: sizes.append(len(x[1])) or predict(*x)
+sizes, predict = [], Model.predict_examples
+Model.predict_examples = lambda *x: sizes.append(len(x[1].dataset)) or predict(*x)
 results = odr_jax.train("{config}", "{workdir}")
 print("MAE", results.metrics["mae"], "tested", sum(sizes), flush=True)
 """

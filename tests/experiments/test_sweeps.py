@@ -153,14 +153,14 @@ def test_a_field_that_only_some_variants_use_is_swept(pretend, quick, tmp_path):
 def test_a_users_file_is_not_overwritten(name, text, pretend, quick, tmp_path):
     calls = pretend(lambda _: {"validation_mae": 1, "mae": 1})
     (tmp_path / name).write_text(text)
-    with pytest.raises(InputError, match=f"would overwrite {name}"):
+    with pytest.raises(InputError, match=f"{name} exists, and is not a table"):
         odr_jax.train(quick(sweep__seeds="0,1"), tmp_path)
     assert (calls, (tmp_path / name).read_text()) == ([], text)
 
 
 def test_nor_is_the_manifest(fusion, people, tmp_path):
     manifest = shutil.copy(people, tmp_path / "sweep.csv")
-    with pytest.raises(InputError, match=r"would overwrite sweep\.csv"):
+    with pytest.raises(InputError, match=r"sweep\.csv exists, and is not a table"):
         odr_jax.train(fusion(data__path=manifest, sweep__seeds="0,1"), tmp_path)
     assert list(tmp_path.iterdir()) == [manifest]
 

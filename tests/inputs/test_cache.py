@@ -70,6 +70,7 @@ def test_fits_share_all_the_arrays_that_their_framings_leave_alone(walkers, load
     plain = Preprocessor.for_pictures("gei", (128, 88))
     first, second = (plain.fit({"gei": list(map(Input, x))}) for x in (geis[:30], geis[30:]))
     assert first != second
+    loads.clear()
     for preprocessor in (first, second):
         np.testing.assert_array_equal(
             np.asarray(cached(sources, preprocessor).arrays["gei"])[-1, ..., 0], geis[0]
@@ -95,4 +96,4 @@ def test_folds_share_the_crops_of_mixed_sizes_that_they_only_scale(real_data, tm
     unreadable = Input(tmp_path / "gone.jpg")
     first, second = (plain.fit({"face": [*x, unreadable]}) for x in (crops[:-4], crops[4:]))
     assert plain != first != second
-    assert first.treats_alike(second, {"face": crops})
+    assert first.treats_alike(second, {"face": crops}, second.cached({"face": crops}).arrays)

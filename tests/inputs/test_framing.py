@@ -14,7 +14,7 @@ PLAIN = Gait(128, 88)
 
 
 def learn(geis):
-    return PLAIN.fit([Input(gei) for gei in geis])
+    return PLAIN.fit([PLAIN.inspect(Input(gei)) for gei in geis])
 
 
 def load(modality, gei):
@@ -60,7 +60,7 @@ def test_a_model_keeps_the_direction_that_it_was_trained_on(geis):
 
 
 def test_nothing_is_reframed_where_training_pictures_show_stature_or_no_walker(geis):
-    assert not learn([np.pad(gei, [(n, 0), (0, 0)]) for n, gei in enumerate(geis[:30])]).reframes
+    assert not learn([np.pad(gei, [(n, 0), (0, 0)]) for n, gei in enumerate(geis[:30])]).framing
     assert learn(255 - geis[:5]) == learn(0 * geis[:5]) == PLAIN
 
 

@@ -95,7 +95,7 @@ def test_crops_of_mixed_sizes_are_only_scaled_and_scenes_are_cropped_to_match(re
     random, files = np.random.default_rng(0), sorted(real_data.glob("utkface/*"))[::200]
     crops = [Image.open(file).resize([int(random.integers(160, 240))] * 2) for file in files]
     plain = Face(48, 48, alignment="none")
-    fitted = plain.fit([Input(crop) for crop in crops[::2]])
+    fitted = plain.fit([plain.inspect(Input(crop)) for crop in crops[::2]])
     unchanged = [np.array_equal(load(fitted, crop), load(plain, crop)) for crop in crops[1::2]]
     assert np.mean(unchanged) > 0.9
     assert all(fitted.load(Input(crop), screened=True).located for crop in crops)

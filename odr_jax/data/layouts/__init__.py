@@ -1,6 +1,5 @@
 """One small reader for each way that datasets are laid out. Nothing after it knows the layout."""
 
-import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from odr_jax.data import labels
 from odr_jax.data.dataset import Dataset
 from odr_jax.data.layouts import fgnet, kaldi, manifest, morph2, ou_mvlp, oulp_age, tfds, utkface
 from odr_jax.data.layouts.builder import Builder
-from odr_jax.errors import InputError, suggest
+from odr_jax.errors import InputError, require_one_of
 
 
 class Layout(NamedTuple):
@@ -37,14 +36,11 @@ def read(
     views: Sequence[int] | None = None,
     labelled: bool = True,
 ) -> tuple[Dataset, list[str]]:
-    """A folder's samples, and the faults in them. A single file is always a manifest.
-
-    `views` are the camera angles to take from OU-MVLP, in degrees.
-    """
+    """A folder's samples, and the faults in them. A single file is always a manifest."""
     require_readable(path, layout, views)
-    path, builder = Path(path).expanduser(), Builder(labels.gender_codes(gender_codes), labelled)
-    reader = LAYOUTS["manifest" if path.is_file() else layout].read
-    (functools.partial(ou_mvlp.read, views=views) if views else reader)(path, builder)
+    path = Path(path).expanduser()
+    builder = Builder(labels.gender_codes(gender_codes), views, labelled)
+    LAYOUTS["manifest" if path.is_file() else layout].read(path, builder)
     return builder.build()
 
 
@@ -57,8 +53,7 @@ def recognise(path: Path) -> str | None:
 
 def require_readable(path: str | Path, layout: str, views: Sequence[int] | None = None) -> None:
     """The checks of `read` that need no reading."""
-    if layout not in LAYOUTS:
-        raise InputError(f'There is no layout "{layout}". {suggest(layout, LAYOUTS)}')
+    require_one_of("layout", layout, LAYOUTS)
     path = Path(path).expanduser()
     if not path.exists() and layout != "tfds":
         raise InputError(f"{path} does not exist. Give the path of a manifest or a data folder.")

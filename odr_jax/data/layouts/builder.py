@@ -1,17 +1,19 @@
 """Collects the rows that a layout finds, and every fault in them."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from odr_jax.data import labels
-from odr_jax.data.dataset import Dataset, Sample, located
-from odr_jax.errors import InputError
+from odr_jax.data.dataset import Dataset, Sample
+from odr_jax.errors import at, located
 
 
 @dataclasses.dataclass
 class Builder:
     gender_codes: Mapping[str, str]
+    views: Sequence[int] | None = None
+    """The camera angles to take, in degrees."""
     labelled: bool = True
     """Prediction needs no labels, so faulty ones must not stop it."""
     samples: list[Sample] = dataclasses.field(default_factory=list)
@@ -28,11 +30,9 @@ class Builder:
         }
         known = {}
         for name, (field, parse) in parsers.items() if self.labelled else ():
-            try:
-                if not labels.is_missing(text := cells.get(name, "")):
+            if not labels.is_missing(text := cells.get(name, "")):
+                with at(sample.origin or sample.id, self.problems):
                     known[field] = parse(text)
-            except InputError as error:
-                self.refuse(sample.origin or sample.id, error)
         self.samples.append(sample._replace(**known))
 
     def refuse(self, place: str, cause: object) -> None:

@@ -21,7 +21,7 @@ _WALK = re.compile(r"(?:silhouettes?_|gei_)?(?P<view>\d{1,3})(?:[-_](?P<walk>\d+
 _DEPTH = 3  # of the folders that are searched for views
 
 
-def read(folder: Path, builder: Builder, views: Sequence[int] | None = None) -> None:
+def read(folder: Path, builder: Builder) -> None:
     table = next((p for p in entries(folder) if p.name.lower() == _LABELS.lower()), None)
     walks = list(_walk_folders(folder, _DEPTH))
     if table is None or not walks:
@@ -30,7 +30,7 @@ def read(folder: Path, builder: Builder, views: Sequence[int] | None = None) -> 
             f"{folder} is not in the OU-MVLP layout: it lacks {lacking}. "
             "Give the folder that holds the table and the pictures, or name another layout."
         )
-    chosen = _chosen(folder, views, sorted({view for view, _, _ in walks}))
+    chosen = _chosen(folder, builder.views, sorted({view for view, _, _ in walks}))
     sources: dict[tuple[str, int, str], Path | Walk] = {}
     for view, walk, path in walks:
         for subject, source in _people(path) if view in chosen else ():

@@ -1,16 +1,14 @@
 """A table of text, written as Markdown, CSV and LaTeX."""
 
 import dataclasses
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from odr_jax.errors import InputError
 from odr_jax.spreadsheets import write_csv
-from odr_jax.storage import writing
+from odr_jax.storage import require_replaceable, writing
 
 NO_FIGURE = "–"
 RANKED = "Ranked on validation MAE. Test figures play no part in it."
@@ -40,7 +38,7 @@ class Table:
     notes: Sequence[str]
 
     def write(self, stem: Path) -> None:
-        require_replaceable(stem)
+        require_free(stem)
         with writing(stem.with_suffix(".md")) as file:
             file.write(self.markdown())
         with writing(stem.with_suffix(".tex")) as file:
@@ -71,14 +69,9 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
-def require_replaceable(stem: Path) -> None:
-    """A table may take the place of an earlier one, and of nothing else."""
-    paths = [stem.with_suffix(suffix) for suffix in _OWN_FILES]
-    if foreign := [path.name for path in paths if os.path.lexists(path) and not _is_table(path)]:
-        raise InputError(
-            f"The table would overwrite {' and '.join(foreign)} in {stem.parent}, which odr-jax "
-            "did not write. Move that away, or use another workdir."
-        )
+def require_free(stem: Path) -> None:
+    for suffix in _OWN_FILES:
+        require_replaceable(stem.with_suffix(suffix), _is_table, "a table that odr-jax wrote")
 
 
 def cell(values: Sequence[float | None], digits: int) -> str:
@@ -95,8 +88,6 @@ def percent(shares: Sequence[float | None], digits: int = 1) -> str:
 
 
 def _is_table(path: Path) -> bool:
-    if not path.is_file():
-        return False
     with path.open(encoding="utf-8", errors="replace") as file:
         return bool(re.match(_OWN_FILES[path.suffix], file.read(_MOST_READ)))
 

@@ -15,13 +15,11 @@ from odr_jax.data.splits import Split
 from odr_jax.errors import InputError
 from odr_jax.inputs import Preprocessor
 from odr_jax.methods.calibration import Calibration
-from odr_jax.methods.interface import Fit, Method
+from odr_jax.methods.interface import Fit, Method, picture_preprocessor
 from odr_jax.methods.network import parts, probing
 from odr_jax.methods.network.spec import NetworkSpec, count_parameters
 from odr_jax.methods.network.warm_start import warm_start_of
-from odr_jax.methods.pictures import picture_preprocessor
 from odr_jax.ordinal import RankScale
-from odr_jax.parallel import chunks, prefetch_map
 from odr_jax.scores import Scores, Variables
 from odr_jax.training import multihost, optimizers
 from odr_jax.training.devices import AXIS, Devices, describe
@@ -146,14 +144,12 @@ def _spec_for(config: Any, preprocessor: Preprocessor, train: Dataset) -> Networ
 
 
 def _validation(spec: NetworkSpec, examples: Examples, rows: np.ndarray) -> Validation:
-    """Each process predicts its share of the rows."""
     (inputs,), dataset = examples.arrays.values(), examples.dataset
 
     def predict(variables: Variables) -> Scores:
-        runs = chunks(multihost.share(rows), spec.chunk_size)
-        read = prefetch_map(inputs.__getitem__, runs)
-        shown = console.progress(read, total=len(runs), desc="Predicting", unit="batch")
-        found = (spec.inference(variables, x)._replace(outputs=None, features=None) for x in shown)
-        return concatenate(multihost.joined(list(found)))
+        def score(pixels: np.ndarray) -> Scores:
+            return spec.inference(variables, pixels)._replace(outputs=None, features=None)
+
+        return concatenate(multihost.map_rows(score, inputs.__getitem__, rows, spec.chunk_size))
 
     return Validation(predict, dataset.ages[rows], dataset.people[rows])

@@ -24,7 +24,7 @@ from odr_jax.inputs import Preprocessor
 from odr_jax.methods.model import Model
 from odr_jax.methods.network import onnx_operations
 from odr_jax.methods.network.spec import NetworkSpec
-from odr_jax.storage import replacing
+from odr_jax.storage import replacing, require_replaceable
 
 INPUT = "pixels"
 _OPSET = 21  # ONNX Runtime has read it since 1.20
@@ -35,14 +35,9 @@ _PICTURE = dict.fromkeys(["height", "width", "channels", "crops", "framing"]) | 
 """The metadata that describes the pictures, and its value for a modality that lacks it."""
 
 
-def require_replaceable(out: Path) -> None:
-    """Only an ONNX file may be written over."""
-    if out.exists() and not (out.is_file() and _is_empty_or_onnx(out)):
-        raise InputError(f"{out} exists, and is not an ONNX file. Name another file.")
-
-
 def write(model: Model, out: Path) -> list[str]:
     """Writes the file once ONNX Runtime has answered as JAX does. Returns the outputs' names."""
+    require_replaceable(out, _is_onnx, "an ONNX file")
     spec = model.spec
     assert isinstance(spec, NetworkSpec)
     predict_step, shape = spec.plain().predict_step, spec.input_shape
@@ -121,11 +116,11 @@ def _named(value: Any) -> Any:
     return value._asdict() if hasattr(value, "_asdict") else value
 
 
-def _is_empty_or_onnx(file: Path) -> bool:
-    if (size := file.stat().st_size) > onnx.checker.MAXIMUM_PROTOBUF:
+def _is_onnx(file: Path) -> bool:
+    if file.stat().st_size > onnx.checker.MAXIMUM_PROTOBUF:
         return False
     try:
         found = onnx.load_model_from_string(file.read_bytes())
     except DecodeError:
         return False
-    return not size or bool(found.ir_version and found.graph.output)
+    return bool(found.ir_version and found.graph.output)

@@ -1,8 +1,10 @@
 """First weights that are not random: pretrained ones, or those of an earlier run."""
 
-import abc
+import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -26,13 +28,11 @@ _SAME_OUTPUTS = {"cross_entropy": "odl"}
 _STRUCTURE = ("name", "custom", "filters", "kernel_sizes", "hidden")
 
 
-class WarmStart(abc.ABC):
+class WarmStart(NamedTuple):
     digests: dict[str, str]
     """Of the weights, by name."""
-
-    @abc.abstractmethod
-    def leaves(self, spec: NetworkSpec) -> Leaves:
-        """The values to start from, by path. Raises an `InputError` if they do not fit."""
+    leaves: Callable[[NetworkSpec], Leaves]
+    """The values to start from, by path. Raises an `InputError` if they do not fit."""
 
     def apply(self, spec: NetworkSpec, fresh: Variables) -> Variables:
         """The fresh variables, with those values in place."""
@@ -41,88 +41,79 @@ class WarmStart(abc.ABC):
         return traverse_util.unflatten_dict(flat | given)
 
 
-class Pretrained(WarmStart):
-    def __init__(self, name: str, source: str | None) -> None:
-        self.name, self.source = name, source
-        self.digests = {"pretrained weights": pretrained.digest(name, source)}
-
-    def leaves(self, spec: NetworkSpec) -> Leaves:
-        shapes = traverse_util.flatten_dict(spec.shapes)
-        params = traverse_util.flatten_dict(pretrained.params(self.name, self.source))
-        leaves = {("params", *BACKBONES[self.name], *path): x for path, x in params.items()}
-        if any(path not in shapes or shapes[path].shape != x.shape for path, x in leaves.items()):
-            raise InputError(
-                f"The {self.name} weights do not have this network's sizes. "
-                f"Correct weights.{self.name}, or set network.pretrained to false."
-            )
-        return leaves
-
-
-class Inherited(WarmStart):
-    """The network of an earlier run. Its last layer is kept as far as it means the same."""
-
-    def __init__(self, run: str) -> None:
-        self._run = Path(run).expanduser()
-        self._folder = saving.model_folder(self._run)
-        description = saving.read_description(self._folder)
-        if (method := description["method"]) != "network":
-            raise InputError(f"train.init_from: {run} is a {method} model, not a network.")
-        self._old = NetworkSpec.from_json(description["spec"])
-        self.digests = {"train.init_from model": file_digest(self._folder / saving.ARRAYS)}
-
-    def leaves(self, spec: NetworkSpec) -> Leaves:
-        shapes = traverse_util.flatten_dict(spec.shapes)
-        old = traverse_util.flatten_dict(saving.read_variables(self._folder))
-        last, leaves = _last_layer(spec, shapes), {}
-        for path, wanted in shapes.items():
-            if path in last:
-                if path in old and (kept := self._outputs(old[path], wanted, spec)) is not None:
-                    leaves[path] = kept
-            elif path in old and old[path].shape == wanted.shape:
-                leaves[path] = old[path]
-            elif path[1] != "gender" or self._old.network["gender_head"]:
-                raise self._misfit(spec, path)
-        return leaves
-
-    def _outputs(self, old: np.ndarray, wanted: Any, new: NetworkSpec) -> np.ndarray | None:
-        """Each output starts as the old one for the nearest age. None if they do not correspond."""
-        if _kind(self._old) != _kind(new) or old.shape[:-1] != wanted.shape[:-1]:
-            return None
-        # A user's module has the gender logit in the same layer, last.
-        for joined in {False, bool(new.network["custom"])}:
-            had, has = (joined and one.network["gender_head"] for one in (self._old, new))
-            widths = old.shape[-1] - had, wanted.shape[-1] - has
-            if (columns := _nearest(self._old.scale, new.scale, *widths)) is not None:
-                gender = old[..., -1:] if had else np.zeros_like(old[..., :1])
-                return np.concatenate([old[..., columns], gender[..., : int(has)]], axis=-1)
-        return None
-
-    def _misfit(self, new: NetworkSpec, path: tuple[str, ...]) -> InputError:
-        ours, theirs = (
-            {f"network.{name}": _plain(one.network[name]) for name in _STRUCTURE}
-            | {
-                "data.image_size": list(one.input_shape[:2]),
-                "the number of channels": one.input_shape[2],
-            }
-            for one in (new, self._old)
-        )
-        changes = [
-            f"{n} is {theirs[n]} there and {x} here" for n, x in ours.items() if x != theirs[n]
-        ]
-        return InputError(
-            f"train.init_from: {self._run} holds another network: "
-            f"{'; '.join(changes) or '/'.join(path) + ' differs'}. "
-            f"Use its settings, as --config={self._run / 'config.json'} does."
-        )
-
-
 def warm_start_of(config: Any) -> WarmStart | None:
-    name = config.network.name
-    if config.train.init_from is not None:
-        return Inherited(config.train.init_from)
-    if name in BACKBONES and config.network.pretrained:
-        return Pretrained(name, config.weights[name])
+    if (run := config.train.init_from) is not None:
+        digest = file_digest(saving.model_folder(run) / saving.ARRAYS)
+        return WarmStart(
+            {"train.init_from model": digest}, partial(_inherited, Path(run).expanduser())
+        )
+    if (name := config.network.name) in BACKBONES and config.network.pretrained:
+        digest = pretrained.digest(name, source := config.weights[name])
+        return WarmStart({"pretrained weights": digest}, partial(_pretrained, name, source))
     return None
+
+
+def _pretrained(name: str, source: str | None, spec: NetworkSpec) -> Leaves:
+    shapes = traverse_util.flatten_dict(spec.shapes)
+    params = traverse_util.flatten_dict(pretrained.params(name, source))
+    leaves = {("params", *BACKBONES[name], *path): x for path, x in params.items()}
+    if any(path not in shapes or shapes[path].shape != x.shape for path, x in leaves.items()):
+        raise InputError(
+            f"The {name} weights do not have this network's sizes. "
+            f"Correct weights.{name}, or set network.pretrained to false."
+        )
+    return leaves
+
+
+def _inherited(run: Path, new: NetworkSpec) -> Leaves:
+    """The network of an earlier run. Its last layer is kept as far as it means the same."""
+    description = saving.read_description(folder := saving.model_folder(run))
+    if (method := description["method"]) != "network":
+        raise InputError(f"train.init_from: {run} is a {method} model, not a network.")
+    old = NetworkSpec.from_json(description["spec"])
+    shapes, saved = map(traverse_util.flatten_dict, (new.shapes, saving.read_variables(folder)))
+    last, leaves = _last_layer(new, shapes), {}
+    for path, wanted in shapes.items():
+        if path in last:
+            if path in saved and (kept := _outputs(saved[path], wanted, old, new)) is not None:
+                leaves[path] = kept
+        elif path in saved and saved[path].shape == wanted.shape:
+            leaves[path] = saved[path]
+        elif path[1] != "gender" or old.network["gender_head"]:
+            was, now = _structure(old), _structure(new)
+            changes = [f"{n} is {was[n]} there and {x} here" for n, x in now.items() if x != was[n]]
+            raise InputError(
+                f"train.init_from: {run} holds another network: "
+                f"{'; '.join(changes) or '/'.join(path) + ' differs'}. "
+                f"Use its settings, as --config={run / 'config.json'} does."
+            )
+    return leaves
+
+
+def _outputs(
+    saved: np.ndarray, wanted: Any, old: NetworkSpec, new: NetworkSpec
+) -> np.ndarray | None:
+    """Each output starts as the old one for the nearest age. None if they do not correspond."""
+    if _kind(old) != _kind(new) or saved.shape[:-1] != wanted.shape[:-1]:
+        return None
+    # A user's module has the gender logit in the same layer, last.
+    for joined in {False, bool(new.network["custom"])}:
+        had, has = (joined and spec.network["gender_head"] for spec in (old, new))
+        widths = saved.shape[-1] - had, wanted.shape[-1] - has
+        if (columns := _nearest(old.scale, new.scale, *widths)) is not None:
+            gender = saved[..., -1:] if had else np.zeros_like(saved[..., :1])
+            return np.concatenate([saved[..., columns], gender[..., : int(has)]], axis=-1)
+    return None
+
+
+def _structure(spec: NetworkSpec) -> dict[str, Any]:
+    """The settings that decide the shapes, as JSON gives them back."""
+    settings = {f"network.{name}": spec.network[name] for name in _STRUCTURE}
+    *size, channels = spec.input_shape
+    return json.loads(json.dumps(settings)) | {
+        "data.image_size": size,
+        "the number of channels": channels,
+    }
 
 
 def _last_layer(spec: NetworkSpec, shapes: Leaves) -> set[tuple[str, ...]]:
@@ -145,7 +136,3 @@ def _nearest(old: RankScale, new: RankScale, old_width: int, width: int) -> np.n
 def _kind(spec: NetworkSpec) -> str:
     name = spec.objective["name"]
     return spec.objective["custom"] or _SAME_OUTPUTS.get(name, name)
-
-
-def _plain(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple) else value

@@ -18,11 +18,10 @@ from odr_jax.data import Dataset, Examples
 from odr_jax.data.splits import Rows, Split
 from odr_jax.errors import InputError
 from odr_jax.inputs import Preprocessor
-from odr_jax.methods.interface import Fit, Method
+from odr_jax.methods.interface import Fit, Method, picture_preprocessor
 from odr_jax.methods.linear.spec import Head
 from odr_jax.methods.linear.svm import Design, Task
 from odr_jax.methods.nystroem.spec import NystroemSpec, reduced
-from odr_jax.methods.pictures import picture_preprocessor
 from odr_jax.methods.solvers import Settings, WhitenedForm
 from odr_jax.parallel import chunks
 

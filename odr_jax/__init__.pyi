@@ -1,0 +1,16 @@
+from . import data as data
+from . import features as features
+from . import figures as figures
+from . import inputs as inputs
+from . import models as models
+from . import ordinal as ordinal
+from . import parafac2 as parafac2
+from . import pretrained as pretrained
+from . import training as training
+from .configuration.loading import config as config
+from .errors import DivergedError as DivergedError
+from .errors import InputError as InputError
+from .errors import OdrError as OdrError
+from .experiments.launching import train as train
+from .experiments.scoring import evaluate as evaluate
+from .methods.saving import load as load

@@ -1,0 +1,17 @@
+from .losses import corn as corn
+from .losses import cross_entropy as cross_entropy
+from .losses import odl as odl
+from .losses import squared_emd as squared_emd
+from .objectives import CORAL as CORAL
+from .objectives import CORN as CORN
+from .objectives import DEX as DEX
+from .objectives import MAE as MAE
+from .objectives import ODL as ODL
+from .objectives import CrossEntropy as CrossEntropy
+from .objectives import Euclidean as Euclidean
+from .objectives import LabelDistribution as LabelDistribution
+from .objectives import MeanVariance as MeanVariance
+from .objectives import Objective as Objective
+from .objectives import SquaredEMD as SquaredEMD
+from .scale import RankScale as RankScale
+from .scale import class_probabilities as class_probabilities
