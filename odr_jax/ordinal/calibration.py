@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
-from threadpoolctl import threadpool_limits
 
 from odr_jax.constants import OLDEST_AGE
 from odr_jax.ordinal.scale import RankScale
@@ -80,9 +79,7 @@ class Recalibration:
 
         start = np.repeat([0.3, 0.0], [count, knots])
         bounds = [(0.0, np.inf)] * count + [(-np.inf, np.inf)] * knots
-        # On a busy machine, BLAS's threads would wait for each other at every tiny product.
-        with threadpool_limits(1, "blas"):
-            found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x.tolist()
+        found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x.tolist()
         return cls(found[:count], found[count:])
 
     @classmethod

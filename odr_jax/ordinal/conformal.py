@@ -51,7 +51,8 @@ class ConformalRanges:
         )
         # At one level, or the fold with the largest errors would also have the lowest shape.
         shapes /= shapes[:, ages.astype(int)].mean(axis=1, keepdims=True)
-        factor = _quantile(_at(_filled(errors / shapes[folds], estimates), ages), coverage)
+        needed = _at(_filled(errors / shapes[folds], estimates), ages)
+        factor = np.sort(needed)[_rank(len(ages), coverage)]
         return cls((shapes.mean(axis=0) * factor * (1 + 1e-6)).tolist())
 
     def __call__(
@@ -85,18 +86,16 @@ def _at(by_year: np.ndarray, ages: np.ndarray) -> np.ndarray:
 
 def _shape(errors: np.ndarray, ages: np.ndarray, coverage: float) -> Float[np.ndarray, " 126"]:
     """For each year, the error that people of about that age stay under."""
-    by_year = [_quantile(errors[_alike(ages, year)], coverage) for year in YEARS]
+    order = np.argsort(errors)
+    distances = np.abs(ages[order] - YEARS.clip(ages.min(), ages.max())[:, None])
+    nearest = min(_NEIGHBOURS, len(ages)) - 1
+    reach = np.maximum(np.partition(distances, nearest)[:, nearest], 1 + _NEAR * YEARS)
+    alike = np.cumsum(distances <= reach[:, None], axis=1)
+    by_year = errors[order][np.argmax(alike > _rank(alike[:, -1:], coverage), axis=1)]
     weights = np.exp(-0.5 * np.square((YEARS[:, None] - YEARS) / _SMOOTHING))
     return weights @ by_year / weights.sum(axis=1)
 
 
-def _alike(ages: np.ndarray, year: float) -> np.ndarray:
-    distances = np.abs(ages - min(max(year, ages.min()), ages.max()))
-    nearest = min(_NEIGHBOURS, len(ages)) - 1
-    return distances <= max(np.partition(distances, nearest)[nearest], 1 + _NEAR * year)
-
-
-def _quantile(values: np.ndarray, coverage: float) -> float:
-    """The rank that a new value stays under with at least that probability."""
-    rank = min(math.ceil(round((len(values) + 1) * coverage, 6)), len(values)) - 1
-    return float(np.partition(values, rank)[rank])
+def _rank(count: int | np.ndarray, coverage: float) -> np.ndarray:
+    """Among so many values, that of the one which a new value stays under with that probability."""
+    return np.minimum(np.ceil(np.round((count + 1) * coverage, 6)), count).astype(int) - 1
