@@ -22,6 +22,10 @@ THRESHOLD = 18  # the age at which a report gives error rates
 CHECKPOINTS, TENSORBOARD, MODEL = "checkpoints", "tensorboard", "model"  # folders of a run
 CONFIG, RECORD = "config.json", "run.json"
 
+VALIDATION_MAE, VALIDATION_DISTANCE = "validation_mae", "validation_distance"
+VALIDATION_ERRORS = {VALIDATION_MAE: "validation MAE", VALIDATION_DISTANCE: "validation distance"}
+"""A fit records one of the two: the second where some labels are intervals."""
+
 GEI, FACE, SPEECH = "gei", "face", "speech"
 ALIGNMENTS = ("eyes", "detect", "none")  # of faces
 FEMALE, MALE = "female", "male"

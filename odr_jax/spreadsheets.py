@@ -1,19 +1,21 @@
-"""CSV files: read as people and spreadsheets save them, and written so that text stays text."""
+"""Tables: read as people and spreadsheets save them, and written so that text stays text."""
 
 import collections
 import contextlib
 import csv
 import io
 import itertools
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from odr_jax.errors import InputError, raise_if_any
 
-SPREADSHEET_SUFFIXES = (".xlsx", ".xls", ".ods")
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 MOST_BYTES, MOST_LINES, MOST_CELLS = 256 * 10**6, 2 * 10**6, 40 * 10**6
+MOST_WORKBOOK_BYTES = 64 * 10**6  # a workbook is compressed
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = ",;\t|"
@@ -49,9 +51,8 @@ def read_table(path: Path, any_of: Collection[str], required: Collection[str] = 
 
     Column names come back in lower case, and cells without the space around them.
     """
-    if path.suffix.lower() in SPREADSHEET_SUFFIXES:
-        raise InputError(f"{path} is a spreadsheet. Save it as CSV.")
-    text = read_text(path)
+    is_workbook = path.suffix.lower() in SPREADSHEET_SUFFIXES
+    text = _sheet_as_text(path, any_of) if is_workbook else read_text(path)
     delimiter, header_line, names = _find_header(path, text, any_of)
     if repeated := [name for name, n in collections.Counter(names).items() if name and n > 1]:
         raise InputError(f"{path} has more than one column for {', '.join(repeated)}. Keep one.")
@@ -62,7 +63,7 @@ def read_table(path: Path, any_of: Collection[str], required: Collection[str] = 
     if (size := width * _count_lines(text)) > MOST_CELLS:
         raise _too_large(path, size, MOST_CELLS, "cells")
     rows, problems = [], []
-    for line, cells in _records(path, text, delimiter):
+    for line, cells in _records(path, text, delimiter, len(names)):
         if line <= header_line or (column_name(cells[0]) == names[0] and _names(cells) == names):
             continue
         origin = f"{path.name}, line {line}"
@@ -112,26 +113,91 @@ def _find_header(path: Path, text: str, any_of: Collection[str]) -> tuple[str, i
     headers = [candidate for candidate in candidates if set(any_of) & set(candidate[2])]
     if not headers:
         raise InputError(
-            f"{path} has no column named {' or '.join(any_of)}. It should be a CSV file whose "
+            f"{path} has no column named {' or '.join(any_of)}. It should be a table whose "
             "header names its columns."
         )
     known = {*any_of, "age", "subject"}
     return max(headers, key=lambda header: (len(known & set(header[2])), -header[1]))
 
 
-def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _sheet_as_text(path: Path, any_of: Collection[str]) -> str:
+    """A line for each row of the one visible sheet that names such a column."""
+    import python_calamine as calamine
+
+    if (size := path.stat().st_size) > MOST_WORKBOOK_BYTES:
+        raise _too_large(path, size, MOST_WORKBOOK_BYTES, "bytes")
+    merges = path.suffix.lower() != ".ods"  # which calamine cannot read from this format
+    try:
+        with calamine.load_workbook(path) as book:
+            shown = [
+                x for x in book.sheets_metadata if x.visible == calamine.SheetVisibleEnum.Visible
+            ]
+            sheets = [
+                book.get_sheet_by_name(sheet.name, load_merged_cells=merges) for sheet in shown
+            ]
+    except calamine.CalamineError as error:
+        raise InputError(
+            f"{path} cannot be read as a spreadsheet ({error}). Save it again."
+        ) from error
+    tops = [itertools.chain(*sheet.to_python(nrows=_TITLE_LINES)) for sheet in sheets]
+    sheets = [
+        x for x, top in zip(sheets, tops, strict=True) if set(any_of) & set(_names(map(str, top)))
+    ]
+    if len(sheets) > 1:
+        names = " and ".join(f'"{sheet.name}"' for sheet in sheets)
+        raise InputError(f"{path} has samples in the sheets {names}. Put them in one.")
+    text = io.StringIO()
+    for sheet in sheets:
+        rows = sheet.to_python(skip_empty_area=False)
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+        csv.writer(text, "excel-tab").writerows(map(_as_shown, row) for row in rows)
+    return text.getvalue()
+
+
+def _as_shown(value: Any) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else re.sub(r"[\t\r\n]+", " ", str(value))
+
+
+def _records(path: Path, text: str, delimiter: str, width: int) -> Iterator[tuple[int, list[str]]]:
     """Each record that is not empty, with the line on which it starts."""
-    reader = csv.reader(
-        io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    reader = _reader(_with_stray_quotes_as_text(text, delimiter, width), delimiter)
+    line = 1
     line = 1
     try:
         for record in reader:
+            if reader.line_num > line and any("\t" in cell and "\n" in cell for cell in record):
+                raise csv.Error("a quotation runs on over other rows")
             if any(cells := [cell.strip() for cell in record]):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path.name}, line {line}: {error}. Check its quotes.") from error
+
+
+def _with_stray_quotes_as_text(text: str, delimiter: str, width: int) -> list[str]:
+    """The lines. A quote left open by a whole row, before another, was typed, and opens no cell."""
+
+    def is_closed(part: str) -> bool:
+        with contextlib.suppress(csv.Error):
+            next(_reader([part], delimiter))
+            return True
+        return False
+
+    lines, next_is_whole = io.StringIO(text, None).readlines(), True
+    for place, line in reversed(list(enumerate(lines))):
+        count = line.count(delimiter) + 1
+        if '"' in line and count == width > 1 and next_is_whole and not is_closed(line):
+            cells = line.removesuffix("\n").split(delimiter)
+            escaped = (x if is_closed(x) else '"{}"'.format(x.replace('"', '""')) for x in cells)
+            lines[place] = delimiter.join(escaped) + "\n"
+        next_is_whole = count >= width if line.strip() else next_is_whole
+    return lines
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
 def _count_lines(text: str) -> int:
@@ -142,7 +208,7 @@ def _too_large(path: Path, size: int, limit: int, unit: str) -> InputError:
     return InputError(f"{path} has {size:,} {unit}, and the limit is {limit:,}. Use a part of it.")
 
 
-def _names(cells: list[str]) -> list[str]:
+def _names(cells: Iterable[str]) -> list[str]:
     return list(map(column_name, cells))
 
 

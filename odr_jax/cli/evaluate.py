@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     parser.add_argument("--data", required=True, type=path, help="a manifest, or a data folder")
     parser.add_argument("--out", required=True, metavar="DIR", type=path, help="for the results")
-    parser.add_argument("--layout", help="the folder's layout (default: the run's)")
+    parser.add_argument("--layout", help="the folder's layout, if it is not recognised")
     parser.add_argument("--gender-codes", help="for numbered genders, such as 0=male,1=female")
     parser.add_argument(
         "--views",

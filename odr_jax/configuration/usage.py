@@ -2,21 +2,19 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from odr_jax import registry
 from odr_jax.configuration.fields import FIELDS
 from odr_jax.constants import GEI, SPEECH, TEST, VALIDATION
-
-if TYPE_CHECKING:
-    from odr_jax.data import Dataset
+from odr_jax.data import Dataset, layouts
 
 _OF_PARTS = ("network.", "objective.")
 
 
-def used_settings(config: ConfigDict, dataset: "Dataset | None" = None) -> dict[str, Any]:
+def used_settings(config: ConfigDict, dataset: Dataset | None = None) -> dict[str, Any]:
     """The fields that a run uses, by dotted name, as JSON would give them back.
 
     The dataset settles what depends on its modalities and on a split of its own. Without it, a
@@ -35,11 +33,11 @@ def used_settings(config: ConfigDict, dataset: "Dataset | None" = None) -> dict[
     return json.loads(json.dumps(used))
 
 
-def traits(config: ConfigDict, dataset: "Dataset | None") -> Iterator[str]:
+def traits(config: ConfigDict, dataset: Dataset | None) -> Iterator[str]:
     """The words for a run that the fields' `needs` refer to."""
     data = config.data
     yield "any"
-    yield from ["simulated"] if data.path is None else ["files", data.layout]
+    yield from ["simulated"] if data.path is None else ["files", layouts.of(data.path, data.layout)]
     yield from _protocol_traits(config.protocol, set() if dataset is None else set(dataset.parts))
 
     modalities = set(data.modalities or registry.MODALITIES)

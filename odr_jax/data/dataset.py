@@ -16,6 +16,7 @@ from odr_jax.constants import MALE
 from odr_jax.data import labels, splits
 from odr_jax.errors import InputError, at, located, raise_if_any
 from odr_jax.inputs import Input
+from odr_jax.ordinal import bounds
 
 Column = Shaped[np.ndarray, " n"]
 
@@ -84,9 +85,14 @@ class Dataset:
         )
 
     @property
+    def closed_bounds(self) -> Float[np.ndarray, "n 2"]:
+        """What a model is fitted to: `age_bounds`, with any open end cut at a usual age."""
+        return bounds.closed(self.age_bounds)
+
+    @property
     def ages(self) -> Float[np.ndarray, " n"]:
-        """In years: the middle of the bounds, which is the age itself if it is exact."""
-        return self.age_bounds.mean(axis=1)
+        """In years: the middle of the closed bounds, which is the age itself if it is exact."""
+        return self.closed_bounds.mean(axis=1)
 
     @property
     def males(self) -> Float[np.ndarray, " n"]:
@@ -160,9 +166,9 @@ class Dataset:
         inputs, columns = ({n: x[rows] for n, x in d.items()} for d in (self.inputs, self.columns))
         if not isinstance(rows, int | np.integer):
             return dataclasses.replace(self, **picked, inputs=inputs, columns=columns)
-        id, subject, bounds, gender, part, weight, origin = picked.values()
+        id, subject, age, gender, part, weight, origin = picked.values()
         given = {name: x for name, x in inputs.items() if x is not None}
-        labels = subject, tuple(bounds.tolist()), gender, part, float(weight)
+        labels = subject, tuple(age.tolist()), gender, part, float(weight)
         return Sample(id, given, *labels, origin, columns)
 
     def __len__(self) -> int:
@@ -184,8 +190,8 @@ class Dataset:
         facts = [f"{len(self):,} {'simulated ' * self.simulated}samples"]
         if subjects := len(set(self.subjects) - {""}):
             facts.append(f"{subjects:,} subjects")
-        if not np.isnan(bounds := self.age_bounds).all():
-            facts.append(f"ages {np.nanmin(bounds):g} to {np.nanmax(bounds):g}")
+        if not np.isnan(ages := self.closed_bounds).all():
+            facts.append(f"ages {np.nanmin(ages):g} to {np.nanmax(ages):g}")
         return f"<Dataset: {', '.join([*facts, *self.inputs])}>"
 
 
@@ -205,9 +211,9 @@ def subject_key(subject: str) -> str:
 
 def _checked(sample: Sample) -> Sample:
     """In the columns' own forms. A sample may have been written by hand."""
-    bounds = np.ravel(sample.age_bounds).astype(float).tolist()
+    ends = np.ravel(sample.age_bounds).astype(float).tolist()
     with at(sample.origin or str(sample.id)):
-        if len(bounds) not in (1, 2) or bounds[0] > bounds[-1]:
+        if len(ends) not in (1, 2) or ends[0] > ends[-1]:
             raise InputError(f"age_bounds is {sample.age_bounds}. Give the least and the most.")
         if not sample.weight > 0:
             raise InputError(f"its weight is {sample.weight}. Give more than 0, or leave it out.")
@@ -216,7 +222,7 @@ def _checked(sample: Sample) -> Sample:
             id=str(sample.id),
             inputs={n: x if isinstance(x, Input) else Input(x) for n, x in sample.inputs.items()},
             subject="" if sample.subject is None else str(sample.subject),
-            age_bounds=(bounds[0], bounds[-1]),
+            age_bounds=(ends[0], ends[-1]),
             gender=gender and labels.gender(gender),
             part=part and labels.part(part),
         )

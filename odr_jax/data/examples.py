@@ -117,7 +117,7 @@ class Batches:
         rows, weights = pad(real, self.padded_size)[places], self.dataset.weights[real]
         weights = np.pad(weights / weights.sum(), (0, self.padded_size - len(real)))
         labels = self.dataset[rows]
-        columns = labels.age_bounds, labels.males, weights[places]
+        columns = labels.closed_bounds, labels.males, weights[places]
         return Batch(self.inputs[rows], *(column.astype(np.float32) for column in columns))
 
     def __getitem__(self, step: int) -> Batch:

@@ -24,18 +24,10 @@ def load(
 ) -> Dataset:
     """The samples that have an age, from a manifest or from a folder. No input is read yet.
 
-    By default a folder's layout is recognised. The options are the config's `data` fields.
+    A folder's layout is recognised. The options are the config's `data` fields.
     One `InputError` lists every faulty row.
     """
-    path = Path(path).expanduser()
-    layout = layout or layouts.recognise(path)
-    if layout is None and path.is_dir():
-        names = ", ".join(layouts.LAYOUTS)
-        raise InputError(
-            f"The layout of {path} is not recognised. Give the path of its CSV file, or pass "
-            f"layout=, one of {names}."
-        )
-    dataset, problems = layouts.read(path, layout or "manifest", gender_codes, views)
+    dataset, problems = layouts.read(Path(path), layout or "manifest", gender_codes, views)
     modalities = modalities_in(dataset, problems=problems)
     dataset = with_own_subjects(dataset) if one_row_per_subject else dataset
     return _labelled(dataset, modalities, problems)

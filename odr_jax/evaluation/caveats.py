@@ -14,6 +14,7 @@ _COUNTED = {
         "Validation samples whose subject has a name from the earlier run's data, which may "
         "flatter the choice of epoch and narrow the ranges"
     ),
+    "genders_missing": "Samples that are labelled neither female nor male, and count for age alone",
     "unanswered": "Samples that got no answer and are not scored (predictions.csv says why)",
     "faces_not_found": "Photos used whole, because no face was found in them",
     "linked_subjects": "Subjects counted as one with another, because they share a file",
@@ -48,6 +49,11 @@ def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
         yield (
             f"The RBF kernel is approximated, by {nystroem['landmarks']:,} Nyström landmarks on "
             f"{nystroem['components']:,} principal components."
+        )
+    if grouped := metrics.get("grouped_count"):
+        yield (
+            f"Test samples whose age is known only as an interval: {grouped:,}. They count in no "
+            "MAE, and their distance to the interval is less than their true error."
         )
     yield from _missing_ranges(metrics)
     if metrics.get("seen_in_training", 0) is None:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from odr_jax.data import Dataset, Sample, splits
-from odr_jax.data.labels import is_missing
+from odr_jax.data.labels import age_bounds, age_text, is_missing
 from odr_jax.errors import InputError
 from odr_jax.evaluation.metrics import by_sample
 from odr_jax.evaluation.predictions import Predictions
@@ -25,10 +25,14 @@ Side = tuple[Dataset, Predictions]
 _FIGURES = {
     "mae": "MAE",
     "cs5": "within 5 years",
+    "distance": "distance to the label",
+    "in_group": "in the right group",
+    "within_one_group": "within one group",
     "f1": "F1",
     "f1_approx": "F1 within one interval",
     "gender_accuracy": "gender accuracy",
 }
+_IN_YEARS = {"mae": "MAE", "distance": "distance"}
 
 
 class Compared(NamedTuple):
@@ -50,14 +54,15 @@ class Comparison:
 
     def add(self, key: str, first: np.ndarray, second: np.ndarray, subjects: np.ndarray) -> None:
         better, people = None, len(set(subjects))
-        if key != "mae":
+        if key not in _IN_YEARS:
             better = probability_better(first, second, subjects)
         elif people < FEWEST_SUBJECTS:
-            self.notes.append(f"The MAE is not tested, with fewer than {FEWEST_SUBJECTS} subjects.")
+            cause = f"with fewer than {FEWEST_SUBJECTS} subjects"
+            self.notes.append(f"The {_IN_YEARS[key]} is not tested, {cause}.")
         else:
             mean, low, high, better = bootstrap_difference(first, second, subjects)
             spread = f"95% over {people:,} subjects: {low:+.2f} to {high:+.2f}"
-            self.notes.append(f"MAE of A less B: {mean:+.2f} years ({spread}).")
+            self.notes.append(f"{_IN_YEARS[key]} of A less B: {mean:+.2f} years ({spread}).")
         means = first.mean(), second.mean()
         self.figures.append(Compared(_FIGURES[key], len(first), people, *means, better))
 
@@ -99,7 +104,9 @@ def _compare(modality: str, sides: Sequence[Side]) -> Comparison:
 
 def _truth(both: Dataset) -> Dataset:
     """A row for each id, with the labels that either side gives it."""
-    ages = _by_id(both.ids, [None if np.isnan(age) else age for age in both.ages.tolist()])
+    ages = _by_id(
+        both.ids, [None if np.isnan(x[0]) else age_text(*x) for x in both.age_bounds.tolist()]
+    )
     genders = _by_id(both.ids, [gender or None for gender in both.genders])
     for name, labels in {"age": ages, "gender": genders}.items():
         for id, values in labels.items():
@@ -111,8 +118,9 @@ def _truth(both: Dataset) -> Dataset:
     # Two samples are one person's if either side says so.
     linked = splits.linked(list(both.ids), [[s and f"named {s}"] for s in both.subjects])
     people = dict(zip(both.ids, map(str, linked), strict=True))
+    bounds = {id: age_bounds(*texts) if texts else (np.nan, np.nan) for id, texts in ages.items()}
     return Dataset.from_samples(
-        Sample(id, {}, person, (min(ages[id], default=np.nan),) * 2, min(genders[id], default=""))
+        Sample(id, {}, person, bounds[id], min(genders[id], default=""))
         for id, person in people.items()
     )
 

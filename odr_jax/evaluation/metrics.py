@@ -4,21 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Integer, Real
+from jaxtyping import Bool, Float, Integer, Real, Shaped
 
 from odr_jax.constants import FEMALE, MALE
 from odr_jax.data import Dataset
+from odr_jax.data.labels import age_bounds, age_text
 from odr_jax.evaluation.predictions import NO_INTERVAL, Predictions, interval_name, interval_of
 from odr_jax.evaluation.significance import FEWEST_SUBJECTS, PERCENTILES, resampled_means
+from odr_jax.ordinal.bounds import distance, is_exact, share_above
 
 UNKNOWN = "unknown"
 _RESAMPLES = 1000
 _CUMULATIVE_YEARS = range(16)
 _CUT_OFFS = (0.5, 0.75, 0.9, 0.99)
 _BINS = 10
-_OF_BASELINE = ("mae", "cs5", "gender_accuracy", "f1")
+_OF_BASELINE = ("mae", "cs5", "distance", "in_group", "within_one_group", "gender_accuracy", "f1")
 _COUNTS = {
-    "mae": "count",
+    "in_group": "grouped_count",
     "gender_accuracy": "gender_count",
     "interval_coverage": "calibrated_count",
 }
@@ -51,17 +53,23 @@ def score(
         groups = np.split(np.argsort(keys, kind="stable"), np.cumsum(counts)[:-1])
         return dict(zip(names.tolist(), map(summary, groups), strict=True))
 
-    by_age = {f"{d}-{d + 9}": group for d, group in grouped(decades(tested.ages)).items()}
+    groups = grouped(age_groups(tested))
+    by_age = {name: groups[name] for name in sorted(groups, key=age_bounds)}
     metrics = summary(slice(None)) | {
-        "mae_over_decades": float(np.mean([group["mae"] for group in by_age.values()])),
         "by_age": by_age,
         "by_gender": {name: group for name, group in grouped(tested.genders).items() if name},
         "by_column": {name: grouped(tested.columns[name]) for name in group_by},
-        "cumulative_score": cumulative_scores(values["mae"]),
-        "baseline_cumulative_score": cumulative_scores(naive["mae"]),
     }
-    if (cuts := predictions.interval_cuts) is not None:
-        metrics["confusion"] = _confusion(tested.ages, predictions.interval_index, cuts)
+    if (exact := is_exact(tested.age_bounds)).any():
+        metrics |= {
+            "mae_over_decades": float(np.mean([x["mae"] for x in by_age.values() if "mae" in x])),
+            "cumulative_score": cumulative_scores(values["mae"][exact]),
+            "baseline_cumulative_score": cumulative_scores(naive["mae"][exact]),
+        }
+    if "f1" in metrics and (cuts := predictions.interval_cuts) is not None:
+        metrics["confusion"] = _confusion(
+            true_intervals(tested, cuts), predictions.interval_index, cuts
+        )
     if (rises := predictions.rises) is not None:
         metrics["rises"] = np.bincount(rises[~np.isnan(rises)].astype(int)).tolist()
     return metrics
@@ -69,24 +77,33 @@ def score(
 
 def by_sample(tested: Dataset, said: Predictions) -> dict[str, Float[np.ndarray, " n"]]:
     """Each figure is a mean of one of these. NaN marks a sample that it does not apply to."""
-    ages, errors = tested.ages, np.abs(said.age - tested.ages)
+    exact, distances = is_exact(tested.age_bounds), distance(tested.age_bounds, said.age)
+    errors = np.where(exact, distances, np.nan)  # the middle of an interval is no true age
     values = {
         "mae": errors,
         "cs5": np.where(np.isnan(errors), np.nan, within(errors, 5)),
-        "bias": said.age - ages,
+        "bias": np.where(exact, said.age - tested.ages, np.nan),
     }
+    if not exact.all():
+        values["distance"] = distances
+        groups = {"in_group": tested.age_bounds, "within_one_group": _with_neighbours(tested)}
+        for name, bounds in groups.items():
+            inside = distance(bounds, said.age) <= 0.5  # labels count whole years
+            values[name] = np.where(exact | np.isnan(distances), np.nan, inside)
     if said.gender is not None:
         # A labelled sample that got no answer counts as wrong.
         right = tested.genders == said.gender
         values["gender_accuracy"] = np.where(tested.genders != "", right, np.nan)
     if said.interval_index is not None and said.interval_cuts is not None:
         # With one answer a sample, micro-averaged precision, recall and F1 all equal accuracy.
-        true = interval_of(ages, said.interval_cuts)
+        true = true_intervals(tested, said.interval_cuts)
         off = np.abs(said.interval_index - true)
         known = (true != NO_INTERVAL) & (said.interval_index != NO_INTERVAL)
         values["f1"], values["f1_approx"] = np.where(known, [off == 0, off <= 1], np.nan)
     if said.age_low is not None and said.age_high is not None:
-        covered = (said.age_low <= ages) & (ages <= said.age_high)
+        low, high = tested.closed_bounds.T
+        shared = np.minimum(high, said.age_high) - np.maximum(low, said.age_low)
+        covered = np.where(shared >= 0, (shared + 1) / (high - low + 1), 0)  # of a label's years
         values["interval_coverage"] = np.where(said.has_range, covered, np.nan)
         values["interval_width"] = said.age_high - said.age_low
     if said.rises is not None:
@@ -98,8 +115,10 @@ def score_threshold(tested: Dataset, predictions: Predictions, years: int) -> di
     """How well a model tells who has reached an age. Those below it are called minors.
 
     Error rates are by the predicted age, and by the calibrated probability where there is one.
+    A label that spans the age counts for neither side.
     """
-    adult = tested.ages >= years
+    known = (tested.age_bounds[:, 0] >= years) | (tested.age_bounds[:, 1] < years)
+    adult, predictions = tested.ages[known] >= years, predictions[known]
     scores = {
         "years": years,
         "minors": int(np.sum(~adult)),
@@ -117,16 +136,27 @@ def score_threshold(tested: Dataset, predictions: Predictions, years: int) -> di
 
 
 def age_histogram(dataset: Dataset) -> dict[str, Any]:
-    """Counts by gender for each whole year of age, from the youngest to the oldest."""
-    years = dataset.ages.astype(int)
+    """Counts by gender for each whole year of age. An interval is spread over its years."""
+    bounds = np.floor(dataset.closed_bounds)
     genders = np.where(dataset.genders == "", UNKNOWN, dataset.genders)
-    youngest, span = int(years.min()), int(np.ptp(years)) + 1
-    counts = {
-        gender: np.bincount(years[genders == gender] - youngest, minlength=span).tolist()
-        for gender in (FEMALE, MALE, UNKNOWN)
-        if gender in genders
-    }
-    return {"youngest": youngest, "counts": counts}
+    edges, counts = np.arange(bounds.min() - 0.5, bounds.max() + 1), {}
+    for gender in (name for name in (FEMALE, MALE, UNKNOWN) if name in genders):
+        labels, repeats = np.unique(bounds[genders == gender], axis=0, return_counts=True)
+        counts[gender] = (repeats @ np.abs(np.diff(share_above(labels, edges)))).round(3).tolist()
+    return {"youngest": int(bounds.min()), "counts": counts}
+
+
+def age_groups(tested: Dataset) -> Shaped[np.ndarray, " n"]:
+    """The name of each sample's own interval, or of its decade if its age is exact."""
+    decades = tested.age_bounds[:, :1] // 10 * 10 + [0, 9]
+    bounds = np.where(is_exact(tested.age_bounds)[:, None], decades, tested.age_bounds)
+    return np.array([age_text(low, high, "-") for low, high in bounds.tolist()])
+
+
+def true_intervals(tested: Dataset, cuts: Float[np.ndarray, "n cuts"]) -> Integer[np.ndarray, " n"]:
+    """The index of each label among its row's intervals, unless a cut divides it."""
+    first, last = (interval_of(ages, cuts) for ages in tested.closed_bounds.T)
+    return np.where(first == last, first, NO_INTERVAL)
 
 
 def within(errors: Real[np.ndarray, " n"], years: float) -> Bool[np.ndarray, " n"]:
@@ -139,8 +169,18 @@ def cumulative_scores(errors: Real[np.ndarray, " n"]) -> list[float]:
     return [float(np.mean(within(errors, years))) for years in _CUMULATIVE_YEARS]
 
 
-def decades(ages: Float[np.ndarray, " n"]) -> Integer[np.ndarray, " n"]:
-    return (ages // 10 * 10).astype(int)
+def _with_neighbours(tested: Dataset) -> Float[np.ndarray, "n 2"]:
+    """Each label, widened by the next interval of the data on each side.
+
+    Where none begins within the label's own width, it is widened by that width.
+    """
+    ends = []
+    for bounds in (-tested.age_bounds[:, ::-1], tested.age_bounds):  # mirrored, to look down
+        (low, high), groups = bounds.T, np.unique(bounds[~is_exact(bounds)], axis=0)
+        start, end = np.vstack([groups, [np.inf] * 2])[np.searchsorted(groups[:, 0], high)].T
+        width = high - low + 1
+        ends.append(np.where(start - high - 1 <= width, end, high + width))
+    return np.column_stack([-ends[0], ends[1]])
 
 
 def _baseline_answers(tested: Dataset, like: Predictions, age: Any) -> Predictions:
@@ -153,7 +193,8 @@ def _baseline_answers(tested: Dataset, like: Predictions, age: Any) -> Predictio
 
 def _summary(values: dict[str, np.ndarray], subjects: np.ndarray) -> dict[str, Any]:
     known = {name: x[~np.isnan(x)] for name, x in values.items() if not np.isnan(x).all()}
-    summary: dict[str, Any] = {key: len(known[n]) for n, key in _COUNTS.items() if n in known}
+    summary: dict[str, Any] = {"count": len(subjects)}
+    summary |= {key: len(known[n]) for n, key in _COUNTS.items() if n in known}
     summary["subjects"] = len(np.unique(subjects))
     summary |= {name: float(column.mean()) for name, column in known.items()}
     return summary | {"confidence": _confidence({name: values[name] for name in known}, subjects)}
@@ -177,11 +218,11 @@ def _confidence(values: dict[str, np.ndarray], subjects: np.ndarray) -> dict[str
     return dict(zip(names, np.nanpercentile(means, PERCENTILES, axis=1).T.tolist(), strict=True))
 
 
-def _confusion(ages: np.ndarray, predicted: Any, cuts_by_row: np.ndarray) -> dict[str, Any]:
+def _confusion(true: np.ndarray, predicted: Any, cuts_by_row: np.ndarray) -> dict[str, Any]:
     """Counts by true interval (rows) and predicted one. Folds' cuts are named by their median."""
     cuts = np.median(cuts_by_row, axis=0)
     counts = np.zeros((len(cuts) + 1,) * 2, int)
-    np.add.at(counts, (interval_of(ages, cuts_by_row), predicted), 1)
+    np.add.at(counts, (true[true != NO_INTERVAL], predicted[true != NO_INTERVAL]), 1)
     shown = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
     return {
         "intervals": [interval_name(cuts, index) for index in shown],

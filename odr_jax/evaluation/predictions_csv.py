@@ -1,7 +1,6 @@
 """The truth beside the answers, as CSV: a run's predictions, or what people said of its samples."""
 
 import dataclasses
-import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from odr_jax.constants import FEMALE, MALE
 from odr_jax.data import Dataset, Sample, labels
 from odr_jax.errors import InputError, at, raise_if_any
+from odr_jax.evaluation.metrics import true_intervals
 from odr_jax.evaluation.predictions import NO_INTERVAL, Predictions, interval_name, interval_of
 from odr_jax.spreadsheets import as_typed, read_table, write_csv
 from odr_jax.storage import writing
@@ -25,12 +25,12 @@ def write_predictions(path: Path, tested: Dataset, predictions: Predictions) -> 
     columns: dict[str, Any] = {
         "id": tested.ids,
         "subject": tested.subjects,
-        "age": tested.ages.tolist(),
+        "age": [labels.age_text(*bounds) for bounds in tested.age_bounds.tolist()],
         "gender": tested.genders,
         **predictions.columns(),
     }
     if (cuts := predictions.interval_cuts) is not None:
-        columns["interval"] = list(map(interval_name, cuts, interval_of(tested.ages, cuts)))
+        columns["interval"] = list(map(interval_name, cuts, true_intervals(tested, cuts)))
         columns[_CUTS] = [f"[{' '.join(f'{cut:g}' for cut in row)}]" for row in cuts]
     if not predictions.answered.all():
         columns["problem"] = predictions.problem
@@ -57,10 +57,11 @@ def read_predictions(path: Path) -> tuple[Dataset, Predictions]:
     def numbers(name: str) -> Any:
         return np.array(column(name, labels.number, np.nan)) if name in rows[0].cells else None
 
-    ages, genders = column("age", labels.age, np.nan), column("gender", labels.gender, "")
+    ages = column("age", labels.age_bounds, (np.nan, np.nan))
+    genders = column("gender", labels.gender, "")
     years = column("predicted_age", labels.number, np.nan)  # a regression may stray below zero
     said = np.array(column("predicted_gender", labels.gender, ""))
-    ends = np.array(column("predicted_interval", interval, (np.nan, np.nan)))
+    ends = np.array(column("predicted_interval", labels.interval, (np.nan, np.nan)))
     predictions = Predictions(
         np.array(years), age_low=numbers("age_low"), age_high=numbers("age_high")
     )
@@ -71,7 +72,7 @@ def read_predictions(path: Path) -> tuple[Dataset, Predictions]:
             as_typed(cells["id"]),
             {},
             as_typed(cells.get("subject", "")),
-            (age, age),
+            age,
             gender,
             origin=origin,
             columns=cells,
@@ -113,28 +114,3 @@ def in_intervals(ids: Any, said: Predictions, cuts: Sequence[Sequence[float]]) -
             ages[row] = low
     index = np.where([bool(own) for own in cuts], interval_of(ages, by_row), NO_INTERVAL)
     return dataclasses.replace(said, interval_index=index, interval_cuts=by_row)
-
-
-def interval(text: str) -> tuple[float, float]:
-    """From the first age up to, but without, the second.
-
-    Reads "[20, 30)" as odr-jax writes it, or "20-29", "60+" and "<25" as people do.
-    """
-    low, high = _bounds(text)
-    if low >= high:
-        raise InputError(f'The interval "{text}" ends before it starts.')
-    return low, high
-
-
-def _bounds(text: str) -> tuple[float, float]:
-    if match := re.fullmatch(rf"\[\s*{_AGE}\s*,\s*{_AGE}\s*\)", text):
-        return float(match[1]), float(match[2])
-    if match := re.fullmatch(rf"\[?\s*{_AGE}\s*(?:-|–|to|,)\s*{_AGE}\s*\]?", text):
-        return float(match[1]), float(match[2]) + 1
-    if match := re.fullmatch(rf"{_AGE}\s*\+", text):
-        return float(match[1]), math.inf
-    if match := re.fullmatch(rf"<\s*{_AGE}", text):
-        return 0.0, float(match[1])
-    raise InputError(
-        f'"{text}" is not an age interval. Write it as "[20, 30)", "20 to 29", "60+" or "<25".'
-    )

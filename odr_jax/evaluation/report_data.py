@@ -11,11 +11,13 @@ from jaxtyping import Float, Integer, UInt8
 
 from odr_jax.constants import FACE, GEI, GEI_SIZE
 from odr_jax.data import Dataset
+from odr_jax.data.labels import age_text
 from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.evaluation.predictions_csv import read_predictions
 from odr_jax.inputs import Preprocessor
 from odr_jax.inputs.gait import looks_like_gei
+from odr_jax.ordinal.bounds import distance
 from odr_jax.storage import read_json, replacing
 
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.csv", "report.html"
@@ -68,7 +70,12 @@ class ReportData:
 
     @property
     def errors(self) -> Float[np.ndarray, " n"]:
-        return np.abs(self.predictions.age - self.tested.ages)
+        return distance(self.tested.age_bounds, self.predictions.age)
+
+    def label(self, row: int | np.integer) -> str:
+        """A sample's true age or interval."""
+        low, high = self.tested.age_bounds[row].round(2)
+        return age_text(low, high, "–")
 
     def examples(self) -> dict[str, Integer[np.ndarray, " rows"]]:
         """The rows with the smallest errors, by age, and those with the largest, by error."""

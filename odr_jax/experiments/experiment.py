@@ -27,6 +27,7 @@ class Experiment:
     def __init__(self, config: ConfigDict) -> None:
         self.config, data = config, config.data
         self.method: Method = registry.resolve(registry.METHODS[config.method].method)
+        self._layout = layouts.of(data.path, data.layout) if data.path else data.layout
         dataset, problems = _read(data)
         modalities = selection.modalities_in(dataset, data.modalities, problems)
         self.preprocessor = self.method.preprocessor(config, modalities)
@@ -151,9 +152,10 @@ class Experiment:
         return dict(self.dataset.left_out) | ({LINKED: linked} if linked else {})
 
     def _card(self, split: Split) -> Card:
-        data, ages = self.config.data, self.dataset.ages[split.fitted]
-        median, span = float(np.median(ages)), (float(ages.min()), float(ages.max()))
-        return Card(data.layout, median, self._trained_on_simulated, data.age_intervals, span)
+        data, fitted = self.config.data, self.dataset[split.fitted]
+        span = float(fitted.closed_bounds.min()), float(fitted.closed_bounds.max())
+        median, simulated = float(np.median(fitted.ages)), self._trained_on_simulated
+        return Card(self._layout, median, simulated, data.age_intervals, span)
 
 
 def _read(data: ConfigDict) -> tuple[Dataset, list[str]]:

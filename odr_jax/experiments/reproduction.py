@@ -9,20 +9,16 @@ from ml_collections import ConfigDict
 from odr_jax.configuration import loading
 from odr_jax.configuration.names import SEEDS, SWEPT
 from odr_jax.data import Dataset, layouts, selection
-from odr_jax.data.layouts import recognise
 from odr_jax.errors import InputError, require_one_of
 from odr_jax.experiments.runner import Runner, require_runnable
 from odr_jax.experiments.tables import fusion, gait
 from odr_jax.experiments.tables.published import MORPH, OULP_AGE, Corpus
 from odr_jax.experiments.tables.recipes import departures
 from odr_jax.experiments.tables.table import MEASURED, Table
+from odr_jax.ordinal.bounds import is_exact
 
 _OTHER_DATASETS, _FACES = "gait-2", "gait-6"
-_FUSION_CONFIGS = {
-    "manifest": "bimodal_parafac2",
-    "kaldi": "speech_parafac2",
-    "fgnet": "fgnet_parafac2",
-}
+_FUSION_CONFIGS = {"kaldi": "speech_parafac2", "fgnet": "fgnet_parafac2"}
 _PROTOCOLS = {
     "leave_one_out": "leaving one person out",
     "k_fold": "in folds that keep subjects apart",
@@ -62,12 +58,7 @@ def _check(request: Request) -> None:
 
 
 def _fusion(request: Request) -> Table:
-    config = request.config or _FUSION_CONFIGS.get(recognise(request.data) or "")
-    if config is None and request.data.is_dir():
-        raise InputError(
-            f"{request.data} holds neither Kaldi's wav.scp nor FG-NET's images folder. "
-            "Give a folder that does, or a manifest file, or name the layout with --config."
-        )
+    config = request.config or _FUSION_CONFIGS.get(layouts.of(request.data), "bimodal_parafac2")
     runner = _runner(request, loading.config(config))
     data = runner.base.data
     dataset, _ = layouts.read(request.data, data.layout, labelled=False)
@@ -79,7 +70,7 @@ def _fusion(request: Request) -> Table:
 def _gait(request: Request) -> Table:
     corpus = MORPH if request.table == _FACES else OULP_AGE
     recipe, base = loading.config(corpus.layout), loading.config(request.config or corpus.layout)
-    base.data.layout = recognise(request.data) or base.data.layout
+    base.data.layout = layouts.of(request.data, base.data.layout)
     if base.data.layout == "utkface" and not request.config:
         base.data.alignment = "none"  # it ships aligned
     runner = _runner(request, base)
@@ -87,7 +78,11 @@ def _gait(request: Request) -> Table:
     dataset = selection.load(
         request.data, data.layout, gender_codes=data.gender_codes, views=data.views
     )
-    tests = {path: recognise(path) or data.layout for path in request.test_data}
+    if not is_exact(dataset.age_bounds).any():
+        raise InputError(
+            f"The gait tables give MAEs, and {request.data} has only intervals of age."
+        )
+    tests = {path: layouts.of(path, data.layout) for path in request.test_data}
     for path, layout in tests.items():  # now, and not after days of training
         test = selection.load(path, layout, gender_codes=data.gender_codes)
         if set(selection.modalities_in(test)).isdisjoint(selection.modalities_in(dataset)):

@@ -29,11 +29,19 @@ class Results:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        metrics = self.metrics
-        figures = [
-            f"MAE {metrics['mae']:.2f} years (baseline {metrics['baseline_mae']:.2f})",
-            f"{metrics['cs5']:.1%} within 5 years",
-        ]
+        metrics, figures = self.metrics, []
+        if "mae" in metrics:
+            figures.append(
+                f"MAE {metrics['mae']:.2f} years (baseline {metrics['baseline_mae']:.2f})"
+            )
+            figures.append(f"{metrics['cs5']:.1%} within 5 years")
+        if "in_group" in metrics:
+            figures += [
+                f"{metrics['in_group']:.1%} in the right group "
+                f"(baseline {metrics['baseline_in_group']:.1%})",
+                f"{metrics['within_one_group']:.1%} within one group",
+                f"{metrics['distance']:.2f} years from the label on average",
+            ]
         if "f1" in metrics:
             figures.append(
                 f"F1 {metrics['f1']:.3f} ({metrics['f1_approx']:.3f} within one interval)"
@@ -81,6 +89,8 @@ def write_results(
     metrics["age_histogram"] = age_histogram(population)
     if answers.calibrated.any():
         metrics["nominal_coverage"] = coverage
+    if 0 < (missing := int(np.sum(population.genders == ""))) < len(population):
+        metrics["genders_missing"] = missing
     if not rows.all():
         metrics["unanswered"] = int(np.sum(~rows))
 

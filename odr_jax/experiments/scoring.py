@@ -37,9 +37,9 @@ def evaluate(
 ) -> Results:
     """Writes metrics.json, predictions.csv and report.html for a run's model on other data.
 
-    `data` is a manifest, or a folder in `layout`, which defaults to the run's. If it marks a
-    test part, only that is scored, unless `all_rows` is set. `views`, for OU-MVLP, default to the
-    run's. `group_by`, `faces` and `threshold` do what the config's `report` fields do.
+    `data` is a manifest, or a folder, which needs a `layout` only if none is recognised. If it
+    marks a test part, only that is scored, unless `all_rows` is set. `views`, for OU-MVLP, default
+    to the run's. `group_by`, `faces` and `threshold` do what the config's `report` fields do.
     """
     if threshold not in range(1, OLDEST_AGE + 1):
         raise InputError(
@@ -48,8 +48,8 @@ def evaluate(
     source, folder = Path(run).expanduser(), Path(out).expanduser()
     _require_free(folder)
     model = saving.load(source, module, objective)
-    layout = layout or model.card.layout
-    if not views and layout == "ou_mvlp" and Path(data).expanduser().is_dir():
+    layout = layouts.of(Path(data), layout or model.card.layout)
+    if not views and layout == "ou_mvlp":
         views = _trained_views(source / RECORD)
 
     dataset, problems = layouts.read(Path(data), layout, gender_codes, views)

@@ -18,7 +18,7 @@ from odr_jax import console
 from odr_jax.configuration.checking import changed
 from odr_jax.configuration.names import SEEDS, SWEPT, spelt
 from odr_jax.configuration.usage import used_settings
-from odr_jax.constants import RECORD
+from odr_jax.constants import RECORD, VALIDATION_DISTANCE, VALIDATION_ERRORS, VALIDATION_MAE
 from odr_jax.data import Dataset, layouts
 from odr_jax.errors import DivergedError, InputError, raise_if_any
 from odr_jax.experiments.results import Results
@@ -27,6 +27,13 @@ from odr_jax.experiments.tables.table import NO_FIGURE, RANKED, Table, cell, per
 from odr_jax.storage import combined_digest
 
 _LONGEST_NAME = 100
+_EXACT, _GROUPED = (VALIDATION_MAE, "mae", "cs5"), (VALIDATION_DISTANCE, "distance", "in_group")
+_HEADINGS = {
+    "mae": "test MAE",
+    "cs5": "test CS(5) %",
+    "distance": "test distance",
+    "in_group": "test in the right group %",
+}
 _CHOOSES_SAMPLES = ("protocol.", "data.path", "data.views", "data.required", "data.simulated")
 
 
@@ -40,7 +47,7 @@ class Variant:
 
     @property
     def validation_mae(self) -> float:
-        """The mean over the seeds; infinite if there is none."""
+        """The mean over the seeds; infinite if there is none. For intervals it is a distance."""
         errors = [_validation_mae(run.metrics) for run in self.runs]
         return float(np.mean(np.array(errors))) if errors and None not in errors else math.inf
 
@@ -73,10 +80,21 @@ def run_sweep(config: ConfigDict, folder: Path) -> Ranking:
     variants = sorted((_run(runner, point) for point in points), key=lambda v: v.validation_mae)
     if not any(variant.runs for variant in variants):
         raise DivergedError("Every variant diverged. Lower optimizer.learning_rate.")
-    header = ["rank", *grid, "validation MAE", "test MAE", "test CS(5) %", "runs"]
-    rows = [_row(rank, variant) for rank, variant in enumerate(variants, 1)]
+    grouped = any("in_group" in run.metrics for run in runner.results)
+    ranked_on, error, share = _GROUPED if grouped else _EXACT
+    header = [
+        "rank",
+        *grid,
+        VALIDATION_ERRORS[ranked_on],
+        _HEADINGS[error],
+        _HEADINGS[share],
+        "runs",
+    ]
+    rows = [_row(rank, variant, error, share) for rank, variant in enumerate(variants, 1)]
     table = Table("Sweep", header, rows, list(_notes(variants)))
-    return Ranking(folder, variants, runner.write(table, RANKED))
+    return Ranking(
+        folder, variants, runner.write(table, RANKED.format(VALIDATION_ERRORS[ranked_on]))
+    )
 
 
 def _check(configs: Sequence[ConfigDict], folder: Path) -> None:
@@ -147,18 +165,19 @@ def _folder_name(values: Mapping[str, Any]) -> str:
 
 
 def _validation_mae(metrics: Mapping[str, Any]) -> float | None:
-    errors = [fit.get("validation_mae") for fit in metrics.get("folds") or [metrics]]
+    fits = metrics.get("folds") or [metrics]
+    errors = [fit.get(VALIDATION_MAE, fit.get(VALIDATION_DISTANCE)) for fit in fits]
     return None if None in errors else float(np.mean(errors))
 
 
-def _row(rank: int, variant: Variant) -> list[str]:
+def _row(rank: int, variant: Variant, error: str, share: str) -> list[str]:
     metrics = [run.metrics for run in variant.runs]
     return [
         str(rank) if variant.validation_mae < math.inf else NO_FIGURE,
         *map(spelt, variant.values.values()),
         cell([_validation_mae(m) for m in metrics], 2) if metrics else "diverged",
-        cell([m["mae"] for m in metrics], 2),
-        percent([m["cs5"] for m in metrics]),
+        cell([m.get(error) for m in metrics], 2),
+        percent([m.get(share) for m in metrics]),
         f"runs/{variant.name}-seed*",
     ]
 

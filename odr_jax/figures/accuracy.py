@@ -1,30 +1,37 @@
 """How far the answers are from the truth, and for whom."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from odr_jax.constants import FEMALE, MALE
-from odr_jax.evaluation.metrics import decades
+from odr_jax.evaluation.metrics import age_groups
 from odr_jax.evaluation.report_data import ReportData, Run
 from odr_jax.figures import canvas
 from odr_jax.figures.canvas import BASELINE, GENDERS, MODEL, PALE
+from odr_jax.ordinal.bounds import is_exact
 
+_ERRORS = {"mae": "Mean absolute error (years)", "distance": "Mean distance to the label (years)"}
 _MOST_VECTOR_DOTS = 1500
 _MOST_LABELLED_INTERVALS = 12
 
 
 def predicted_against_true(run: Run) -> Figure:
-    """A dot for each test sample. Exact answers lie on the diagonal."""
+    """A dot for each test sample, or a line across its interval. The diagonal is exact."""
     data = ReportData.of(run)
     figure, axes = canvas.chart(data, "True age (years)", "Predicted age (years)")
-    ages, predicted = data.tested.ages, data.predictions.age
+    ages, predicted = data.tested.closed_bounds, data.predictions.age
     ends = np.array([min(ages.min(), predicted.min()), max(ages.max(), predicted.max())])
     axes.fill_between(ends, ends - 5, ends + 5, color="#eceff2", lw=0, label="Within 5 years")
     axes.plot(ends, ends, color=BASELINE, linewidth=1, label="Exact")
     many, opacity = len(ages) > _MOST_VECTOR_DOTS, np.clip(10 / np.sqrt(len(ages)), 0.06, 0.8)
     size = 2.2 if many else 3.8
-    axes.plot(ages, predicted, "o", ms=size, mew=0, color=MODEL, alpha=opacity, rasterized=many)
+    style: Any = {"color": MODEL, "alpha": opacity, "rasterized": many}
+    exact = is_exact(ages)
+    axes.plot(ages[exact, 0], predicted[exact], "o", ms=size, mew=0, **style)
+    axes.hlines(predicted[~exact], *ages[~exact].T, linewidth=size / 3, **style)
     canvas.legend(axes)
     return figure
 
@@ -32,7 +39,9 @@ def predicted_against_true(run: Run) -> Figure:
 def cumulative_score(run: Run) -> Figure:
     """CS(k), the share of samples within k years, beside the baseline's."""
     data = ReportData.of(run)
-    baseline = canvas.required(data.metrics, "baseline_cumulative_score")
+    baseline = canvas.required(
+        data.metrics, "baseline_cumulative_score", "This run recorded no errors against exact ages."
+    )
     figure, axes = canvas.chart(data, "Error allowed (years)", "Samples within it")
     scores = data.metrics["cumulative_score"]
     axes.plot(scores, color=MODEL, linewidth=2, label="Model", clip_on=False)
@@ -44,14 +53,19 @@ def cumulative_score(run: Run) -> Figure:
 
 
 def error_by_age(run: Run) -> Figure:
-    """The MAE in each decade with its 95% interval, and that of each gender."""
+    """The MAE in each decade with its 95% interval, and that of each gender.
+
+    Where some labels are intervals, it is the mean distance to the label in each of those.
+    """
     data = ReportData.of(run)
-    figure, axes = canvas.chart(data, "True age", "Mean absolute error (years)")
-    groups = data.metrics["by_age"]
-    places = np.arange(len(groups))
-    axes.bar(places, [group["mae"] for group in groups.values()], color=PALE, label="Everyone")
-    canvas.whiskers(axes, places.tolist(), list(groups.values()), "mae", MODEL)
-    place = np.unique(decades(data.tested.ages), return_inverse=True)[1]
+    groups, error = data.metrics["by_age"], "distance" if "distance" in data.metrics else "mae"
+    figure, axes = canvas.chart(data, "True age", _ERRORS[error])
+    places, place = (
+        np.arange(len(groups)),
+        np.array(list(map(list(groups).index, age_groups(data.tested)))),
+    )
+    axes.bar(places, [group[error] for group in groups.values()], color=PALE, label="Everyone")
+    canvas.whiskers(axes, places.tolist(), list(groups.values()), error, MODEL)
     for gender, shift, marker in [(FEMALE, -0.22, "o"), (MALE, 0.22, "s")]:
         if (rows := data.tested.genders == gender).any():
             shown = np.unique(place[rows])

@@ -1,6 +1,7 @@
 """What the figures share: size, colours, axes, and the way that a notebook shows them."""
 
 import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -91,9 +92,9 @@ def whiskers(
 
 
 def name_groups(axes: Axes, places: Sequence[float], names: Sequence[str]) -> None:
-    """Labels decades, as in "20s", and whatever other groups follow them."""
+    """Labels decades, as in "20s", and other groups by their names."""
     suffix = "s" if len(names) <= 12 else ""
-    labels = [name.partition("-")[0] + suffix if "-" in name else name for name in names]
+    labels = [re.sub(r"^(\d*)0-(?:\1)9$", rf"\g<1>0{suffix}", name) for name in names]
     axes.set_xticks(places, labels, size=9 if len(names) < 10 else 7.5)
     axes.set_xlim(places[0] - 0.7, places[-1] + 0.7)
     axes.xaxis.grid(False)

@@ -10,12 +10,16 @@ from odr_jax.evaluation.report_data import FEWEST_EMBEDDED, ReportData, Run
 from odr_jax.figures import canvas
 from odr_jax.figures.canvas import GENDERS, MODEL, PALE, Unavailable
 
-_CURVES = {"loss": "Training loss", "validation_mae": "Validation MAE (years)"}
+_CURVES = {
+    "loss": "Training loss",
+    "validation_mae": "Validation MAE (years)",
+    "validation_distance": "Validation distance (years)",
+}
 _MOST_MARKED_EPOCHS = 40
 
 
 def learning_curve(run: Run, quantity: str = "validation_mae") -> Figure:
-    """A network's "validation_mae" or "loss" by epoch, with a line for each fold."""
+    """A network's "validation_mae", "validation_distance" or "loss" by epoch, for each fold too."""
     data = ReportData.of(run)
     require_one_of("curve of", quantity, _CURVES)
     *folds, final = (
@@ -100,6 +104,6 @@ def examples(run: Run) -> Figure:
                 axes.imshow(data.pictures[row], cmap="gray", vmin=0, vmax=255)
             axes.set(xticks=[], yticks=[], frame_on=False)
             said = round(data.predictions.age[row], 1)
-            axes.set_xlabel(f"{data.tested.ages[row]:g}, said {said:g}", size=9)
+            axes.set_xlabel(f"{data.label(row)}, said {said:g}", size=9)
         panels[0].set_ylabel(name.title())
     return figure

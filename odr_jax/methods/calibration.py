@@ -32,7 +32,7 @@ class Calibration:
         estimates: Float[np.ndarray, " n"],
         ages: Float[np.ndarray, " n"],
         scale: RankScale,
-        learnt: Float[np.ndarray, " trained"],
+        learnt: Float[np.ndarray, "..."],
         coverage: float,
     ) -> Self | None:
         """From answers for people who had no part in choosing the model. None if too few."""

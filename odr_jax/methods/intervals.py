@@ -17,9 +17,13 @@ class Intervals:
     """The mean training age in each interval; NaN in one that has no training sample."""
 
     @classmethod
-    def fit(cls, ages: Float[np.ndarray, " n"], data: Any) -> "Intervals":
-        """Cut where the config's `data` section says, or else into parts of equal count."""
-        cuts = np.array(data.age_intervals or _quantiles(ages, data.interval_count), float)
+    def fit(cls, bounds: Float[np.ndarray, "n 2"], data: Any) -> "Intervals":
+        """Cut where the config's `data` section says, or else into parts of equal count.
+
+        Those start where a label does. A label that a cut divides belongs where its middle lies.
+        """
+        ages, starts = bounds.mean(axis=1), bounds[:, 0]
+        cuts = np.array(data.age_intervals or _quantiles(starts, data.interval_count), float)
         index = np.digitize(ages, cuts)
         if np.ptp(index) == 0:
             raise InputError(

@@ -46,7 +46,7 @@ class RandomSpec(Spec):
 
 def fit(config: Any, _: Preprocessor, examples: Examples, split: Split, folder: Path) -> Fit:
     ages, males = examples.dataset.ages[split.fitted], examples.dataset.males[split.fitted]
-    intervals = Intervals.fit(ages, config.data)
+    intervals = Intervals.fit(examples.dataset.closed_bounds[split.fitted], config.data)
     shares = np.bincount(intervals.index(ages), minlength=len(intervals.years)) / len(ages)
     male_share = None if np.isnan(males).all() else float(np.nanmean(males))
     params = {"shares": shares, **vars(intervals)}
@@ -56,5 +56,7 @@ def fit(config: Any, _: Preprocessor, examples: Examples, split: Split, folder: 
 RANDOM = Method(
     lambda _, modalities: Preprocessor(tuple(modalities)),
     fit,
-    check=lambda config, _, dataset, split: Intervals.fit(dataset.ages[split.fitted], config.data),
+    check=lambda config, _, dataset, split: Intervals.fit(
+        dataset.closed_bounds[split.fitted], config.data
+    ),
 )

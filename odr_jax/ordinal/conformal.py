@@ -96,6 +96,6 @@ def _shape(errors: np.ndarray, ages: np.ndarray, coverage: float) -> Float[np.nd
     return weights @ by_year / weights.sum(axis=1)
 
 
-def _rank(count: int | np.ndarray, coverage: float) -> np.ndarray:
+def _rank(count: int | np.ndarray, coverage: float) -> np.ndarray | np.integer:
     """Among so many values, that of the one which a new value stays under with that probability."""
     return np.minimum(np.ceil(np.round((count + 1) * coverage, 6)), count).astype(int) - 1

@@ -31,12 +31,12 @@ class RankScale:
     @classmethod
     def from_ages(
         cls,
-        ages: Real[ArrayLike, " n"],
+        ages: Real[ArrayLike, "..."],
         step: float = 1.0,
         youngest: float | None = None,
         oldest: float | None = None,
     ) -> "RankScale":
-        """The scale that covers `ages` on multiples of `step`, unless its ends are given."""
+        """The scale that covers ages or bounds on multiples of `step`, unless ends are given."""
         low, high = float(np.min(ages)), float(np.max(ages))
         if np.isnan(low):
             raise InputError("Some ages are NaN. Leave those samples out.")

@@ -140,21 +140,22 @@ class Loop:
             **self._monitor.speed(),
         }
         if self.validation is not None:
-            record["validation_mae"] = self._validate(self.validation)
+            record |= self._validate(self.validation)
         progress.history.append(record)
         progress.loss_sum = 0.0
         self._monitor.epoch_done(self._step, record)
 
-    def _validate(self, validation: Validation) -> float:
+    def _validate(self, validation: Validation) -> dict[str, float]:
         progress, scores = self._progress, validation.predict(self._variables)
-        if not math.isfinite(error := validation.error(scores)):
+        ((name, error),) = validation.error(scores).items()
+        if not math.isfinite(error):
             raise self._diverged(f"The validation error became {error} at step {self._step}")
         if self.keep_best:
             progress.cross_fitted = validation.cross_fit(progress.cross_fitted, scores)
-            if all(error < record["validation_mae"] for record in progress.history):
+            if all(error < record[name] for record in progress.history):
                 progress.best = None  # so that two are never held at once
                 progress.best = _copied(first_copy(progress.state.variables))
-        return error
+        return {name: error}
 
     def _save(self) -> None:
         # A finite loss vouches only for the weights before its own update.

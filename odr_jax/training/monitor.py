@@ -10,9 +10,10 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.summary import scalar
 
 from odr_jax import console
+from odr_jax.constants import VALIDATION_ERRORS
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-_CURVES = ("loss", "validation_mae", "samples_per_second", "data_wait")
+_CURVES = ("loss", *VALIDATION_ERRORS, "samples_per_second", "data_wait")
 _FLUSH_SECONDS = 10
 
 
@@ -59,8 +60,8 @@ class Monitor:
     def epoch_done(self, step: int, record: dict[str, float]) -> None:
         for name in record.keys() & _CURVES:
             self._log(step, summary=scalar(name, record[name]))
-        if "validation_mae" in record:
-            self._validation = f", validation MAE {record['validation_mae']:.2f}"
+        for name in record.keys() & VALIDATION_ERRORS:
+            self._validation = f", {VALIDATION_ERRORS[name]} {record[name]:.2f}"
         console.say(
             f"Epoch {record['epoch']}/{self._epochs}: loss {record['loss']:.3f}{self._validation}, "
             f"{record['samples_per_second']:.0f} samples/s, "

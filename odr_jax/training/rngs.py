@@ -12,8 +12,9 @@ _SHARED = "all_devices"  # the one random stream that is the same on every devic
 
 
 def streams(seed: ArrayLike) -> PRNGKeyArray:
-    """Separate keys for initial weights, augmentation and dropout."""
-    return jax.random.split(jax.random.key(seed), 3)
+    """Separate keys for initial weights, augmentation, dropout and the years of intervals."""
+    key = jax.random.key(seed)
+    return jnp.concatenate([jax.random.split(key, 3), jax.random.fold_in(key, 3)[None]])
 
 
 def row_keys(key: PRNGKeyArray, rows: int, axis_name: str | None) -> PRNGKeyArray:

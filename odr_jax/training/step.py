@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree
 from odr_jax.constants import GENDER_WEIGHT
 from odr_jax.data.examples import Batch
 from odr_jax.errors import InputError
+from odr_jax.ordinal import bounds
 from odr_jax.ordinal.objectives import Distributional, Headed, Objective
 from odr_jax.ordinal.scale import RankScale
 from odr_jax.scores import Scores, Variables
@@ -90,7 +91,8 @@ def make_loss_fn(
 ) -> Callable[..., tuple[Float[Array, ""], Variables]]:
     """`loss_fn(params, batch, step=0, collections=None) -> (loss, new collections)`.
 
-    The loss is the sum over the rows given, by `batch.weights`, with dropout on.
+    The loss is the sum over the rows given, by `batch.weights`, with dropout on. Where an age is
+    an interval, the objective is given one of its years, drawn anew at each step.
 
     Args:
         module: Gives `objective.num_outputs(scale)` outputs for each row. An argument such as
@@ -117,7 +119,9 @@ def make_loss_fn(
     ) -> tuple[Float[Array, ""], Variables]:
         batch, collections = jax.tree.map(jnp.asarray, batch), collections or {}
         rows, inputs = len(batch.weights), jnp.asarray(batch.inputs)
-        augment_key, dropout_key = (jax.random.fold_in(key, step) for key in rngs.streams(seed)[1:])
+        augment_key, dropout_key, age_key = (
+            jax.random.fold_in(key, step) for key in rngs.streams(seed)[1:]
+        )
         changed = augment and jax.vmap(augment)(rngs.row_keys(augment_key, rows, axis_name), inputs)
         inputs = _scaled(inputs, pixel_mean, pixel_std, changed)
 
@@ -128,7 +132,9 @@ def make_loss_fn(
         with nn.intercept_methods(functools.partial(rngs.dropout_by_row, rows, axis_name)):
             outputs, collections = _apply(module, variables, inputs, precision, keys)
         outputs, male = _heads(module, objective, scale, gender_head, params, outputs, rows)
-        losses = objective.loss(outputs, batch.ages, scale)
+        # Over the steps, this is the mean loss over an interval's years, under any objective.
+        draws = jax.vmap(jax.random.uniform)(rngs.row_keys(age_key, rows, axis_name))
+        losses = objective.loss(outputs, bounds.draw(batch.age_bounds, draws), scale)
         _require_shape("objective's losses", losses, (rows,))
         if male is not None:
             gender = optax.sigmoid_binary_cross_entropy(male, jnp.nan_to_num(batch.males))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Float, Integer
 
+from odr_jax.ordinal.bounds import distance, validation_error
 from odr_jax.scores import Scores, Variables
 
 _PARTS = 5
@@ -14,11 +15,11 @@ _PARTS = 5
 @dataclasses.dataclass(frozen=True)
 class Validation:
     predict: Callable[[Variables], Scores]
-    ages: Float[np.ndarray, " n"]
+    age_bounds: Float[np.ndarray, "n 2"]
     people: Integer[np.ndarray, " n"]
 
-    def error(self, scores: Scores) -> float:
-        return float(np.abs(scores.age - self.ages).mean())
+    def error(self, scores: Scores) -> dict[str, float]:
+        return validation_error(self.age_bounds, scores.age)
 
     def cross_fit(self, kept: dict[str, np.ndarray], scores: Scores) -> dict[str, np.ndarray]:
         """What is kept after one more epoch's scores: "age", any "exceedance", and "errors".
@@ -29,7 +30,7 @@ class Validation:
         """
         parts = np.unique(self.people, return_inverse=True)[1] % _PARTS
         others = parts[None, :] != np.arange(_PARTS)[:, None]
-        errors = np.where(others, np.abs(scores.age - self.ages), 0).sum(axis=1)
+        errors = np.where(others, distance(self.age_bounds, scores.age), 0).sum(axis=1)
         least = kept.get("errors", np.full(_PARTS, np.inf))
         # One person alone has nobody to choose, and keeps the latest answers.
         stays = ((errors >= least) & others.any(axis=1))[parts]

@@ -72,7 +72,7 @@ def test_ou_mvlp_views_are_chosen_and_checked(tmp_path):
     with pytest.raises(InputError, match=r"no view 45\. Choose from 0,90,195"):
         read(tmp_path, "ou_mvlp", views=(45, 90))
     with pytest.raises(InputError, match="only in the ou_mvlp layout"):
-        read(tmp_path, "utkface", views=(90,))
+        read(tmp_path / "GEI", "utkface", views=(90,))
 
 
 def test_morph2_finds_photos_in_any_case_and_knows_who_is_who(tmp_path):
@@ -135,7 +135,9 @@ def test_a_folder_in_another_layout_is_named(tmp_path):
         ("utkface", "utkface", 9951, 9951),
         ("fgnet", "fgnet", 1002, 82),
         ("speechocean762/train", "kaldi", 250, 125),
-        ("crema_d/manifest.csv", "manifest", 182, 91),
+        ("crema_d", "manifest", 182, 91),
+        ("fairface", "fairface", 405, 405),
+        ("all_age_faces", "all_age_faces", 1500, 1500),
     ],
 )
 def test_real_datasets(real_data, folder, layout, count, subjects):
@@ -143,7 +145,7 @@ def test_real_datasets(real_data, folder, layout, count, subjects):
     assert not problems
     assert (len(dataset), len(set(dataset.subjects))) == (count, subjects)
     assert all(x.source.is_file() for s in dataset for x in s.inputs.values())
-    assert layouts.recognise(real_data / folder) == layout
+    assert layouts.of(real_data / folder) == layout
 
 
 class OwnWalkers(tfds.core.GeneratorBasedBuilder):
@@ -192,3 +194,48 @@ def test_preparation_needs_no_network_and_leaves_the_data_alone(
     odr_jax.train(quick(data__path=data), tmp_path / "run")
     assert list((tmp_path / "cache").rglob("*.array_record-*"))
     assert (attempts, sorted(data.rglob("*"))) == ([], before)
+
+
+def test_ou_mvlp_takes_the_official_split(tmp_path):
+    split = {"ID_list.csv": "Training subject ID, Testing subject ID\r\n1,2\r\n,10307\r\n"}
+    dataset, _ = read(tmp_path, "manifest", OU_MVLP | split)
+    parts = {("00001", "train"), ("00002", "test"), ("10307", "test")}
+    assert set(rows(dataset, "subjects", "parts")) == parts
+
+
+def test_fairface_undoes_what_a_spreadsheet_made_of_its_groups(tmp_path):
+    header = "file,age,gender,race,service_test\n"
+    ages = ["Oct-19", "9-Mar", "03-Sep", "more than 70", "2026-10-19"]
+    files = {
+        "fairface_label_train.csv": header
+        + "".join(f"train/{x}.jpg,{x},Male,a,True\n" for x in ages),
+        "fairface_label_val.csv": header + "val/1.jpg,0-2,Female,b,False\n",
+    }
+    dataset, problems = read(tmp_path, "manifest", files)
+    assert dataset.age_bounds.tolist() == [[10, 19], [3, 9], [3, 9], [70, 125], [10, 19], [0, 2]]
+    assert rows(dataset, "face", "parts", "race")[-1] == (tmp_path / "val/1.jpg", "test", "b")
+    assert not problems and not dataset.identities_known
+
+
+def test_all_age_faces_is_not_taken_for_fgnet(tmp_path):
+    photos = ["original images/07380A02.jpg", "original images/07381A80.jpg", "x/07380A02.jpg"]
+    files = dict.fromkeys(photos, "") | {"image sets/val.txt": "07381A80.jpg 1\n"}
+    dataset, _ = read(tmp_path, "fgnet", files)
+    assert rows(dataset, "ages", "genders", "parts") == [(2, "female", ""), (80, "male", "test")]
+
+
+def test_common_voice_keeps_a_speaker_of_two_locales_in_one_part(tmp_path):
+    header = "client_id\tpath\tsentence\tage\tgender\n"
+    files = {
+        "en/validated.tsv": header + 'a\t1.mp3\t"Go\tfourties\tmale_masculine\nb\t2.mp3\tx"\t\t\n',
+        "de/train.tsv": header + "c\t3.mp3\t\tteens\tother\n",
+        "de/test.tsv": header + "a\t4.mp3\t\tfourties\t\n",
+    }
+    dataset, problems = read(tmp_path, "manifest", files)
+    assert rows(dataset, "subjects", "ages", "genders", "parts", "locale") == [
+        ("c", 16, "", "", "de"),
+        ("a", 44.5, "", "test", "de"),
+        ("a", 44.5, "male", "test", "en"),
+        ("b", None, "", "", "en"),
+    ]
+    assert not problems and dataset[0].inputs["speech"].source == tmp_path / "de/clips/3.mp3"

@@ -1,3 +1,6 @@
+import datetime
+
+import openpyxl
 import pytest
 
 from odr_jax import InputError
@@ -106,7 +109,8 @@ def test_one_error_lists_every_faulty_row(tmp_path, walkers):
         ("years,gei\n3,a.png\n", "no age column"),
         ("gei,age\na.png,24,5\n", "line 2: more cells"),
         ("gei,age,Age\na.png,2,3\n", "more than one column for age"),
-        ('gei,age\n"a.png,2\nb.png,3\n', "line 2.*quotes"),
+        ('gei,age\n"a.png\nb.png,3\n', "line 2.*quotes"),
+        ('gei\tage\tx\n"a\t2\nb"\t3\n', "line 2.*quotes"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_its_cause(tmp_path, content, message):
@@ -121,3 +125,45 @@ def test_channels(tmp_path):
     assert [given.hints["channel"] for given in dataset.inputs["speech"]] == [0, 1]
     assert list(dataset.ids) == ["x.sph+A", "x.sph+1"]
     assert 'channel "both"' in problems[0]
+
+
+@pytest.mark.parametrize("delimiter", "\t,")
+def test_a_typed_quotation_mark_swallows_no_rows(tmp_path, delimiter):
+    notes = ["Plain.", '"It opens.', "Plain.", 'It closes."', '"Hi" she said.', '"Open']
+    lines = ["gei|note|age", *(f"{n}.png|{note}|{n}" for n, note in enumerate(notes))]
+    dataset, _ = read(tmp_path, "\n".join(lines).replace("|", delimiter))
+    assert (list(dataset.ages), list(dataset.columns["note"])) == (list(range(6)), notes)
+
+
+def test_a_quoted_cell_may_hold_several_lines(tmp_path):
+    dataset, _ = read(tmp_path, 'gei\tage\tnote\na\t1\t"one\n\n""two"""\nb\t2\t\n')
+    assert list(dataset.columns["note"]) == ['one\n\n"two"', ""]
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()  # its first sheet stays empty
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book, lambda: book.save(path) or layouts.read(path)
+
+
+def test_a_workbook_gives_what_its_cells_show(tmp_path):
+    rows = [["Study"], [], ["Subject", "Age", "Face"], [7, 24.5, "a"], [None, "20-29", "b"]]
+    rows += [["007", datetime.date(2019, 10, 1), "c"]]
+    book, read_book = workbook(tmp_path / "m.xlsx", notes=[["age", "is in years"]], people=rows)
+    book["people"].merge_cells("A4:A5")
+    dataset, (problem,) = read_book()
+    assert list(dataset.subjects) == ["7", "7", "007"]
+    assert dataset.age_bounds[:2].tolist() == [[24.5, 24.5], [20, 29]]
+    assert problem.startswith('m.xlsx, line 6: age "2019-10-01" looks like a date')
+
+    book.copy_worksheet(book["people"])
+    with pytest.raises(InputError, match='sheets "people" and "people Copy"'):
+        read_book()
+    book["people Copy"].sheet_state = "hidden"
+    assert len(read_book()[0]) == 3
+    (tmp_path / "m.xlsx").write_text("age,face\n")
+    with pytest.raises(InputError, match="cannot be read as a spreadsheet"):
+        layouts.read(tmp_path / "m.xlsx")

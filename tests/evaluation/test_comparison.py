@@ -6,7 +6,7 @@ from scipy import stats
 
 import odr_jax
 from odr_jax import InputError
-from odr_jax.evaluation.predictions_csv import interval
+from odr_jax.data.labels import interval
 from odr_jax.evaluation.significance import (
     bootstrap_difference,
     probability_better,
@@ -55,7 +55,7 @@ def test_intervals_as_people_write_them(text, expected):
 
 
 def test_a_date_in_place_of_an_interval_is_refused():
-    with pytest.raises(InputError, match="not an age interval"):
+    with pytest.raises(InputError, match="looks like a date"):
         interval("Oct-19")
 
 
@@ -88,7 +88,7 @@ def test_rows_are_paired_by_id_and_must_share_their_truth(odr, tmp_path):
     assert "only one side has them: 1" in output
     (tmp_path / "b.csv").write_text("id,age,predicted_age\nc,26,24\n")
     assert (
-        "has the true age 25.0 in one row and 26.0"
+        "has the true age 25 in one row and 26"
         in odr("compare", tmp_path / "a.csv", tmp_path / "b.csv")[2]
     )
 

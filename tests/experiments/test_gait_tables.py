@@ -6,7 +6,7 @@ import json
 import pytest
 
 from odr_jax.configuration.names import flatten
-from odr_jax.data.layouts import recognise
+from odr_jax.data import layouts
 from odr_jax.experiments import training
 from odr_jax.experiments.results import Results
 
@@ -158,9 +158,9 @@ def test_a_faulty_request_starts_nothing(arguments, message, odr, walkers, tmp_p
         ("subject_info_OUMVLP.csv", "ou_mvlp"),
         ("morph_2008_nonCommercial.csv", "morph2"),
         ("25_1_0_20170112213500903.jpg.chip.jpg", "utkface"),
-        ("photo.jpg", None),
+        ("photo.jpg", "manifest"),
     ],
 )
 def test_layouts_are_recognised(name, layout, tmp_path):
     (tmp_path / name).touch()
-    assert recognise(tmp_path) == layout
+    assert layouts.of(tmp_path) == layout

@@ -61,7 +61,7 @@ def test_the_svms_see_the_papers_ranking_vectors(fusion, people):
     config = fusion(data__modalities="face")
     dataset, rows = odr_jax.data.load(people).only(["face"]), np.arange(36)
     ages, examples = dataset.ages, Examples.of(dataset, Preprocessor.for_vectors(["bif"]))
-    view = Rankings(config, examples, rows, {}, Intervals.fit(ages, config.data))
+    view = Rankings(config, examples, rows, {}, Intervals.fit(np.c_[ages, ages], config.data))
 
     pixels = np.stack([ImageOps.equalize(Image.open(x.source)) for x in dataset.inputs["face"]])
     x = np.asarray(features.bif(pixels / np.float32(255)), float).T

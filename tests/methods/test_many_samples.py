@@ -54,7 +54,7 @@ def test_the_linear_form_answers_like_the_paired_one(method, monkeypatch):
 
 def test_the_direct_form_gives_the_gram_forms_rankings(monkeypatch):
     examples, margins = vectors(), []
-    intervals = Intervals.fit(examples.dataset.ages, CONFIG.data)
+    intervals = Intervals.fit(examples.dataset.age_bounds, CONFIG.data)
     for most_paired in (COUNT, COUNT - 1):
         monkeypatch.setattr(solvers, "MOST_PAIRED", most_paired)
         view = parafac2.Rankings(CONFIG, examples, TRAIN, {"gender": None}, intervals)

@@ -67,10 +67,10 @@ def test_many_samples_are_classified_by_a_vote_of_primal_machines(classes, monke
 
 def test_intervals_have_equal_counts_unless_the_config_cuts_them():
     data, ages = config().data, np.arange(70.0)
-    assert np.bincount(Intervals.fit(ages, data).index(ages)).tolist() == [7] * 10
+    assert np.bincount(Intervals.fit(np.c_[ages, ages], data).index(ages)).tolist() == [7] * 10
     data.age_intervals = (10, 20, 30)
     np.testing.assert_array_equal(
-        Intervals.fit(np.array([2.0, 4, 20]), data).years, [3, np.nan, 20, np.nan]
+        Intervals.fit(np.array([[2.0, 2], [4, 4], [20, 20]]), data).years, [3, np.nan, 20, np.nan]
     )
     with pytest.raises(InputError, match="fall in one interval"):
-        Intervals.fit(np.array([31.0, 50]), data)
+        Intervals.fit(np.array([[31.0, 31], [40, 49]]), data)

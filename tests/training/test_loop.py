@@ -23,7 +23,7 @@ from odr_jax.training.validation import Validation
 
 
 def cross_fitted(epochs, people):
-    validation, kept = Validation(None, np.zeros(len(people)), people), {}
+    validation, kept = Validation(None, np.zeros((len(people), 2)), people), {}
     for ages in epochs:
         kept = validation.cross_fit(kept, Scores(ages, exceedance=np.stack([ages, -ages], axis=1)))
     return kept
@@ -87,7 +87,11 @@ def run_loop(folder, count):
         jax.jit(lambda: init_state(*parts, sgd, inputs), out_shardings=devices.replicated),
         devices.training(make_train_step(*parts, sgd, axis_name=AXIS)),
         Batches(inputs, dataset, 7, epochs=8, devices=count),
-        Validation(lambda variables: inference(variables, inputs[20:]), ages[20:], np.arange(20)),
+        Validation(
+            lambda variables: inference(variables, inputs[20:]),
+            np.c_[ages, ages][20:],
+            np.arange(20),
+        ),
         devices,
         folder,
         keep_best=True,

@@ -6,59 +6,80 @@ from typing import NamedTuple
 
 from odr_jax.data import labels
 from odr_jax.data.dataset import Dataset
-from odr_jax.data.layouts import fgnet, kaldi, manifest, morph2, ou_mvlp, oulp_age, tfds, utkface
+from odr_jax.data.layouts import (
+    all_age_faces,
+    common_voice,
+    fairface,
+    fgnet,
+    kaldi,
+    manifest,
+    morph2,
+    ou_mvlp,
+    oulp_age,
+    tfds,
+    utkface,
+)
 from odr_jax.data.layouts.builder import Builder
 from odr_jax.errors import InputError, require_one_of
 
 
 class Layout(NamedTuple):
     read: Callable[[Path, Builder], None]
-    sign: str = ""
-    """A pattern that only the folders of this layout match."""
+    signs: Sequence[str]
+    """Patterns that only the folders of this layout match."""
 
+
+_THREE, _FIVE = "[0-9]" * 3 + "[aA][0-9]*", "[0-9]" * 5 + "[aA][0-9]*"
 
 LAYOUTS = {
-    "manifest": Layout(manifest.read),
-    "kaldi": Layout(kaldi.read, "wav.scp"),
-    "oulp_age": Layout(oulp_age.read, "Age_gender_info.csv"),
-    "ou_mvlp": Layout(ou_mvlp.read, "subject_info_OUMVLP.csv"),
-    "morph2": Layout(morph2.read, "morph_2008*.csv"),
-    "utkface": Layout(utkface.read, "[0-9]*_[01]_*_[0-9]*.jpg"),
-    "fgnet": Layout(fgnet.read, "images/[0-9]*[aA][0-9]*"),
-    "tfds": Layout(tfds.read, "dataset_info.json"),
+    "kaldi": Layout(kaldi.read, ["wav.scp"]),
+    "common_voice": Layout(
+        common_voice.read,
+        ["clips/common_voice_*", "*/clips/common_voice_*", "validated.tsv", "*/validated.tsv"],
+    ),
+    "oulp_age": Layout(oulp_age.read, ["Age_gender_info.csv"]),
+    "ou_mvlp": Layout(ou_mvlp.read, ["subject_info_OUMVLP.csv"]),
+    "morph2": Layout(morph2.read, ["morph_2008*.csv"]),
+    "fairface": Layout(fairface.read, ["fairface_label_*.csv", "images/fairface_*"]),
+    "tfds": Layout(tfds.read, ["dataset_info.json"]),
+    "utkface": Layout(utkface.read, ["[0-9]*_[01]_*_[0-9]*.jpg", "*/[0-9]*_[01]_*_[0-9]*.jpg"]),
+    "fgnet": Layout(fgnet.read, [f"images/{_THREE}", _THREE]),
+    "all_age_faces": Layout(all_age_faces.read, [f"original images/{_FIVE}", _FIVE]),
+    "manifest": Layout(manifest.read, [manifest.IN_A_FOLDER]),
 }
 
 
 def read(
     path: str | Path,
-    layout: str,
+    layout: str = "manifest",
     gender_codes: str | None = None,
     views: Sequence[int] | None = None,
     labelled: bool = True,
 ) -> tuple[Dataset, list[str]]:
-    """A folder's samples, and the faults in them. A single file is always a manifest."""
+    """The samples, and the faults in them."""
     require_readable(path, layout, views)
     path = Path(path).expanduser()
     builder = Builder(labels.gender_codes(gender_codes), views, labelled)
-    LAYOUTS["manifest" if path.is_file() else layout].read(path, builder)
+    LAYOUTS[of(path, layout)].read(path, builder)
     return builder.build()
 
 
-def recognise(path: Path) -> str | None:
-    """The layout, by the names in a folder."""
-    if path.is_file():
+def of(path: str | Path, named: str = "manifest") -> str:
+    """The named layout, unless the names in a folder show another. A file is a manifest."""
+    require_one_of("layout", named, LAYOUTS)
+    if (path := Path(path).expanduser()).is_file():
         return "manifest"
-    return next((name for name, x in LAYOUTS.items() if x.sign and any(path.glob(x.sign))), None)
+    shown = (x for x in [named, *LAYOUTS] if any(any(path.glob(sign)) for sign in LAYOUTS[x].signs))
+    return next(shown, named)
 
 
 def require_readable(path: str | Path, layout: str, views: Sequence[int] | None = None) -> None:
     """The checks of `read` that need no reading."""
-    require_one_of("layout", layout, LAYOUTS)
-    path = Path(path).expanduser()
+    path, layout = Path(path).expanduser(), of(path, layout)
     if not path.exists() and layout != "tfds":
         raise InputError(f"{path} does not exist. Give the path of a manifest or a data folder.")
-    if views and (path.is_file() or layout != "ou_mvlp"):
+    if views and layout != "ou_mvlp":
         raise InputError(
             f"Views can be chosen only in the ou_mvlp layout, and {path} is read as "
-            f"{'a manifest' if path.is_file() else layout}. Leave out data.views or --views."
+            f"{'a ' * (layout == 'manifest')}{layout}. Leave out data.views or --views."
         )

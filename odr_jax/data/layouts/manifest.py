@@ -1,4 +1,4 @@
-"""A CSV file with a row for each sample: the route for any data."""
+"""A table with a row for each sample: the route for any data."""
 
 import functools
 import os
@@ -14,15 +14,19 @@ from odr_jax.inputs import Input, Modality
 from odr_jax.registry import MODALITIES
 from odr_jax.spreadsheets import read_table
 
+IN_A_FOLDER = "manifest.*"
+
 _LABELS = ("id", "subject", "age", "gender", "split")
 
 
 def read(path: Path, builder: Builder) -> None:
     if path.is_dir():
-        raise InputError(
-            f"{path} is a folder, but the layout is manifest. "
-            "Give the path of the CSV file, or name the folder's layout."
-        )
+        if len(found := list(path.glob(IN_A_FOLDER))) != 1:
+            raise InputError(
+                f"The layout of {path} is not recognised. Give the path of its manifest, or name "
+                "its layout: --config.data.layout, --layout or layout=."
+            )
+        (path,) = found
     files = [*MODALITIES, *(name for entry in MODALITIES.values() for name in entry.columns[1:])]
     hints = [column for entry in MODALITIES.values() for column in entry.hints]
     known = {*_LABELS, *files, *hints}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from odr_jax.constants import GEI
+from odr_jax.constants import GEI, TEST, TRAIN
 from odr_jax.data.dataset import Sample
 from odr_jax.data.labels import code
 from odr_jax.data.layouts.builder import Builder
@@ -13,9 +13,10 @@ from odr_jax.inputs import Input
 from odr_jax.inputs.folders import entries
 from odr_jax.inputs.images import is_image_name
 from odr_jax.inputs.silhouettes import Walk
-from odr_jax.spreadsheets import rows_by_id
+from odr_jax.spreadsheets import read_text, rows_by_id
 
 _LABELS = "subject_info_OUMVLP.csv"
+_SPLIT = "ID_list.csv"
 _SIDE_VIEW = 90  # degrees; the view of OULP-Age
 _WALK = re.compile(r"(?:silhouettes?_|gei_)?(?P<view>\d{1,3})(?:[-_](?P<walk>\d+))?", re.IGNORECASE)
 _DEPTH = 3  # of the folders that are searched for views
@@ -37,15 +38,23 @@ def read(folder: Path, builder: Builder) -> None:
             if isinstance(source, Path) or (subject, view, walk) not in sources:  # a GEI is ready
                 sources[subject, view, walk] = source
 
-    rows = rows_by_id(table, _padded, builder.problems)
+    rows, parts = rows_by_id(table, _padded, builder.problems), _official_split(folder)
     for (subject, view, walk), source in sorted(sources.items()):
         origin, cells = rows.get(subject, ("", {}))
         name = f"{view:03}{walk and '-'}{walk}/{subject}"
         columns = {"view": str(view), "walk": walk}
         sample = Sample(name, {GEI: Input(source)}, subject, columns=columns, origin=origin)
-        builder.add(sample, cells)
+        builder.add(sample, {"split": parts.get(subject, ""), **cells})
     if unseen := rows.keys() - {subject for subject, _, _ in sources}:
         builder.facts["left_out"] = {"not filmed from these views": len(unseen)}
+
+
+def _official_split(folder: Path) -> dict[str, str]:
+    """By subject. The list's first column is for training, and its second for testing."""
+    lists = [path for path in entries(folder) if path.name.lower() == _SPLIT.lower()]
+    rows = [re.split("[,;\t]", line) for path in lists for line in read_text(path).splitlines()]
+    cells = (pair for row in rows for pair in zip(row, (TRAIN, TEST), strict=False))
+    return {_padded(cell.strip('" ')): part for cell, part in cells}
 
 
 def _chosen(folder: Path, views: Sequence[int] | None, present: list[int]) -> Sequence[int]:

@@ -108,7 +108,7 @@ class GaitTables:
         for pair, (label, *figures) in zip(pairs, published.GENDER.values(), strict=True):
             alone, joint = (results[name] for name, _ in pair)
             measured = [
-                *(cell([run.metrics["mae"] for run in runs], 2) for runs in (alone, joint)),
+                *(cell([run.metrics.get("mae") for run in runs], 2) for runs in (alone, joint)),
                 percent([run.metrics.get("gender_accuracy") for run in joint], 2),
             ]
             cells = [x for m, f in zip(measured, figures, strict=True) for x in (m, cell([f], 2))]
@@ -235,6 +235,6 @@ def _errors(runs: Runs, figures: tuple[float, float | None] | None) -> list[str]
     mae, within_five = figures or (None, None)
     metrics = [run.metrics for run in runs or ()]
     return [
-        *(cell([m["mae"] for m in metrics], 2), cell([mae], 2)),
-        *(percent([m["cs5"] for m in metrics], 2), cell([within_five], 2)),
+        *(cell([m.get("mae") for m in metrics], 2), cell([mae], 2)),
+        *(percent([m.get("cs5") for m in metrics], 2), cell([within_five], 2)),
     ]

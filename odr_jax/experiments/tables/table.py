@@ -11,11 +11,11 @@ from odr_jax.spreadsheets import write_csv
 from odr_jax.storage import require_replaceable, writing
 
 NO_FIGURE = "–"
-RANKED = "Ranked on validation MAE. Test figures play no part in it."
+RANKED = "Ranked on {}. Test figures play no part in it."
 MEASURED = "Measured on"
 """A sweep's first note opens with the one and a paper's table's with the other."""
 
-_FIRST_NOTE = rf"(?:{re.escape(RANKED)}|{MEASURED} .*) (?:One seed|Mean .* over \d+ seeds)\."
+_FIRST_NOTE = rf"(?:{RANKED.format('.*')}|{MEASURED} .*) (?:One seed|Mean .* over \d+ seeds)\."
 _OWN_FILES = {
     ".md": rf"## .*\n\n(?:\|.*\n)+\n- {_FIRST_NOTE}",
     ".csv": rf'(?:.+\n)+\n"?{_FIRST_NOTE}',

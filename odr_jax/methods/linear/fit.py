@@ -19,6 +19,7 @@ from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.spec import AGE, GENDER, Head, LinearSpec
 from odr_jax.methods.linear.svm import Standardised, Task
 from odr_jax.methods.solvers import vectors
+from odr_jax.ordinal.bounds import validation_error
 
 Subset = tuple[str, ...]
 
@@ -63,10 +64,8 @@ def preprocessor(config: Any, modalities: Sequence[str]) -> Preprocessor:
 
 
 def check(config: Any, preprocessor: Preprocessor, dataset: Dataset, split: Split) -> None:
-    intervals, modalities = (
-        Intervals.fit(dataset.ages[split.fitted], config.data),
-        preprocessor.modalities,
-    )
+    intervals = Intervals.fit(dataset.closed_bounds[split.fitted], config.data)
+    modalities = preprocessor.modalities
     if len(np.unique(intervals.index(dataset.ages[having(dataset, modalities, split.train)]))) < 2:
         raise InputError(
             f"The training samples that have {' and '.join(modalities)} do not cover two "
@@ -85,7 +84,7 @@ def fit(
     """Chooses each SVM's settings on the validation rows, and then fits on both parts."""
     dataset, train, everyone = examples.dataset, split.train, split.fitted
     ages, svm = dataset.ages, config.svm
-    intervals = Intervals.fit(ages[everyone], config.data)
+    intervals = Intervals.fit(dataset.closed_bounds[everyone], config.data)
     age = Task(intervals.index(ages).astype(float), svm.costs)
     if svm.years == "regression":
         age = Task(ages, svm.costs, svm.epsilons)
@@ -105,7 +104,7 @@ def fit(
         )
         if answers is not None and (subset, name) == (preprocessor.modalities, AGE):
             years = _years(answers, task, ages, train)
-            details["validation_mae"] = float(np.abs(years - ages[held_out]).mean())
+            details |= validation_error(dataset.age_bounds[held_out], years)
         head = final.on_features(task.fit(final.inputs(subset, name), settings), subset, name)
         arrays = {part: array for part, array in head._asdict().items() if array is not None}
         heads.setdefault(subset_name(subset), {})[name] = arrays

@@ -20,6 +20,7 @@ from odr_jax.methods.network import parts, probing
 from odr_jax.methods.network.spec import NetworkSpec, count_parameters
 from odr_jax.methods.network.warm_start import warm_start_of
 from odr_jax.ordinal import RankScale
+from odr_jax.ordinal.bounds import plausible_ages
 from odr_jax.scores import Scores, Variables
 from odr_jax.training import multihost, optimizers
 from odr_jax.training.devices import AXIS, Devices, describe
@@ -63,14 +64,14 @@ def fit(
     if validation is None:
         return Fit(spec, variables, details)
     scores = validation.predict(variables)
-    details["validation_mae"] = validation.error(scores)
+    details |= validation.error(scores)
     unchosen = progress.cross_fitted or scores._asdict()  # the last epoch is nobody's choice
     calibration = Calibration.fit(
         unchosen.get("exceedance"),
         unchosen["age"],
-        validation.ages,
+        plausible_ages(validation.age_bounds),
         spec.scale,
-        train.ages,
+        train.closed_bounds,
         config.range.coverage,
     )
     (modality,) = preprocessor.modalities
@@ -140,7 +141,9 @@ def compiled_steps(
 
 
 def _spec_for(config: Any, preprocessor: Preprocessor, train: Dataset) -> NetworkSpec:
-    return build_spec(config, preprocessor, train.ages, both_genders={0.0, 1.0} <= set(train.males))
+    return build_spec(
+        config, preprocessor, train.closed_bounds, both_genders={0.0, 1.0} <= set(train.males)
+    )
 
 
 def _validation(spec: NetworkSpec, examples: Examples, rows: np.ndarray) -> Validation:
@@ -152,4 +155,4 @@ def _validation(spec: NetworkSpec, examples: Examples, rows: np.ndarray) -> Vali
 
         return concatenate(multihost.map_rows(score, inputs.__getitem__, rows, spec.chunk_size))
 
-    return Validation(predict, dataset.ages[rows], dataset.people[rows])
+    return Validation(predict, dataset.age_bounds[rows], dataset.people[rows])

@@ -23,6 +23,7 @@ from odr_jax.methods.linear.spec import Head
 from odr_jax.methods.linear.svm import Design, Task
 from odr_jax.methods.nystroem.spec import NystroemSpec, reduced
 from odr_jax.methods.solvers import Settings, WhitenedForm
+from odr_jax.ordinal.bounds import validation_error
 from odr_jax.parallel import chunks
 
 WIDTHS = (0.125, 0.5, 2.0)
@@ -37,13 +38,14 @@ _CLUSTERING_PASSES = 5
 
 
 class Trial(NamedTuple):
-    """A kernel and a noise, with their validation MAE as a Gaussian process."""
+    """A kernel and a noise, with their validation MAE and answers as a Gaussian process."""
 
     kernel: Nystroem
     features: Float[np.ndarray, "n landmarks"]
     """Their products approximate the RBF kernel, and equal it at the landmarks."""
     noise: float
     error: float
+    answers: np.ndarray | None = None
 
 
 def check(config: Any, _: Preprocessor, dataset: Dataset, split: Split) -> None:
@@ -56,17 +58,15 @@ def fit(
 ) -> Fit:
     """`solve` chooses what is left to choose on the validation rows, and fits on both parts."""
     (pictures,), rows = examples.arrays.values(), np.concatenate([split.train, split.validation])
-    ages, (mean, axes) = (
-        examples.dataset.ages[rows],
-        _components(pictures, split.train, config.seed),
-    )
+    ages, bounds = examples.dataset.ages[rows], examples.dataset.age_bounds[rows]
+    mean, axes = _components(pictures, split.train, config.seed)
     parts = console.progress(chunks(rows, _REDUCED_AT_ONCE), desc="Reducing", unit="batch")
     points = np.concatenate([reduced(pictures[part], mean, axes) for part in parts])
     train, validation = np.split(np.arange(len(rows)), [len(split.train)])
     landmarks = _landmarks(points[train], config.nystroem.landmarks, config.seed)
     console.say(f"Fitting on {len(landmarks):,} landmarks")
     trial = best_process(points, landmarks, ages, train, validation)
-    head, settings, error = solve(config, trial, ages, train, validation)
+    head, settings, answers = solve(config, trial, ages, train, validation)
     params = {
         "mean": mean,
         "axes": axes,
@@ -80,7 +80,8 @@ def fit(
         "chosen": {"age": {"gamma": trial.kernel.gamma, **settings}},
     }
     if len(validation):
-        details["validation_mae"] = error
+        kept = answers.clip(ages[train].min(), ages[train].max())
+        details |= validation_error(bounds[validation], kept)
     return Fit(NystroemSpec((float(ages.min()), float(ages.max()))), {"params": params}, details)
 
 
@@ -96,8 +97,9 @@ def best_process(
         if not len(validation):
             return Trial(kernel, features, NOISES[len(NOISES) // 2], np.nan)
         answers = process_means(features, ages, train, NOISES).margins(features[validation])
-        errors = _errors(answers, ages, train, validation)
-        return Trial(kernel, features, NOISES[errors.argmin()], float(errors.min()))
+        kept = answers.clip(ages[train].min(), ages[train].max())
+        best = (errors := np.abs(kept - ages[validation, None]).mean(axis=0)).argmin()
+        return Trial(kernel, features, NOISES[best], float(errors[best]), answers[:, best])
 
     widths = WIDTHS if len(validation) else [WIDTHS[len(WIDTHS) // 2]]
     return min(map(attempt, widths), key=lambda trial: trial.error)
@@ -115,26 +117,19 @@ def process_means(
 
 def _process(
     config: Any, trial: Trial, ages: np.ndarray, train: Rows, validation: Rows
-) -> tuple[Head, Settings, float]:
+) -> tuple[Head, Settings, np.ndarray | None]:
     head = process_means(trial.features, ages, np.union1d(train, validation), [trial.noise])
-    return head, {"noise": trial.noise}, trial.error
+    return head, {"noise": trial.noise}, trial.answers
 
 
 def _support_vectors(
     config: Any, trial: Trial, ages: np.ndarray, train: Rows, validation: Rows
-) -> tuple[Head, Settings, float]:
+) -> tuple[Head, Settings, np.ndarray | None]:
     """It takes the kernel that suits the Gaussian process, which is far quicker to try."""
     task, form = Task(ages, config.svm.costs, config.svm.epsilons), WhitenedForm(trial.features)
     settings, answers = task.choose(Design(form, train), validation)
     head = task.fit(Design(form, np.union1d(train, validation)), settings)
-    error = np.nan if answers is None else _errors(answers, ages, train, validation)[0]
-    return head, settings, float(error)
-
-
-def _errors(answers: np.ndarray, ages: np.ndarray, train: Rows, validation: Rows) -> np.ndarray:
-    """The MAE of each column of answers, once they are kept inside the training ages."""
-    kept = answers.reshape(len(validation), -1).clip(ages[train].min(), ages[train].max())
-    return np.abs(kept - ages[validation, None]).mean(axis=0)
+    return head, settings, answers
 
 
 def _components(pictures: Any, train: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:

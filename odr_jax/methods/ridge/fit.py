@@ -17,6 +17,7 @@ from odr_jax.methods.interface import Fit, Method, rows_by_subset, subset_name, 
 from odr_jax.methods.ridge import fusion
 from odr_jax.methods.ridge.spec import Blend, RidgeSpec
 from odr_jax.ordinal import RankScale
+from odr_jax.ordinal.bounds import distance, plausible_ages, share_above, validation_error
 from odr_jax.registry import ENCODERS
 
 PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
@@ -52,7 +53,7 @@ def preprocessor(config: Any, modalities: Sequence[str]) -> Preprocessor:
 
 def check(config: Any, preprocessor: Preprocessor, dataset: Dataset, split: Split) -> None:
     rows = split.fitted
-    RankScale.from_ages(dataset.ages[rows], **config.scale)
+    RankScale.from_ages(dataset.closed_bounds[rows], **config.scale)
     for name in preprocessor.modalities:
         if len(set(dataset.people[rows[dataset.has(name)[rows]]])) < _FEWEST_PEOPLE:
             raise InputError(
@@ -66,7 +67,7 @@ def fit(
 ) -> Fit:
     """Everyone is held apart in turn, so the validation part is simply more people."""
     dataset, rows = examples.dataset, split.fitted
-    scale = RankScale.from_ages(dataset.ages[rows], **config.scale)
+    scale = RankScale.from_ages(dataset.closed_bounds[rows], **config.scale)
     solutions = {
         name: solve(examples, name, rows[dataset.has(pipeline.modality.name)[rows]], scale)
         for name, pipeline in preprocessor.pipelines.items()
@@ -79,14 +80,14 @@ def fit(
         if calibrated and not best[subset].calibration:  # too few people have all of these
             best[subset] = min(calibrated, key=lambda candidate: candidate.error)
 
-    errors = []
+    estimates = np.empty(len(rows))
     for subset, own in rows_by_subset(dataset[rows], preprocessor.modalities):
         outputs = {name: x.left_out[rows[own]] for name, x in solutions.items()}
-        errors.append(np.abs(best[subset].blend(outputs, scale).age - dataset.ages[rows[own]]))
+        estimates[own] = best[subset].blend(outputs, scale).age
     blends = {subset_name(subset): x.blend for subset, x in best.items()}
     chosen = {f"penalties for {name}": x.penalties for name, x in solutions.items()}
-    details = {
-        "validation_mae": float(np.concatenate(errors).mean()),
+    details: dict[str, Any] = {
+        **validation_error(dataset.age_bounds[rows], estimates),
         "chosen": chosen | {f"gain for {name}": blend.gain for name, blend in blends.items()},
         "fusion": {name: {"age": x.age, "gender": x.gender} for name, x in blends.items()},
     }
@@ -99,7 +100,8 @@ def solve(examples: Examples, name: str, rows: Rows, scale: RankScale) -> Soluti
     """Each task takes the penalty that does best on people left out of `rows` in turn."""
     dataset, vectors = examples.dataset, examples.shared(solvers.vectors, name)
     males = dataset.males[rows]
-    targets = np.column_stack([scale.encode(dataset.ages[rows]), _signs(males)]).astype("f4")
+    older = share_above(dataset.closed_bounds[rows], scale.thresholds)
+    targets = np.column_stack([older, _signs(males)]).astype("f4")
     spectrum, span = solvers.spectrum(examples, name, rows)
     tried = spectrum.left_out(targets, dataset.people[rows], PENALTIES)
     errors = np.square(tried[:, :, :-1].clip(0, 1) - targets[:, :-1])
@@ -126,14 +128,16 @@ def _candidate(
     """From the left-out outputs of the samples that have all these features."""
     fitted = ~np.isnan([x[:, 0] for x in outputs.values()])
     rows = fitted.all(axis=0)
-    outputs, ages = {name: x[rows] for name, x in outputs.items()}, dataset.ages[rows]
+    outputs, bounds = {name: x[rows] for name, x in outputs.items()}, dataset.age_bounds[rows]
     both_genders = all({0.0, 1.0} <= set(dataset.males[own]) for own in fitted)
-    targets = np.asarray(scale.encode(ages), np.float32)
+    targets = share_above(dataset.closed_bounds[rows], scale.thresholds).astype(np.float32)
     blend = fusion.blend(outputs, targets, dataset.males[rows] if both_genders else None)
     scores = blend(outputs, scale)
-    learnt = dataset.ages[fitted.any(axis=0)]
+    ages, learnt = plausible_ages(bounds), dataset.closed_bounds[fitted.any(axis=0)]
     calibration = Calibration.fit(scores.exceedance, scores.age, ages, scale, learnt, coverage)
-    return Candidate(blend, calibration, np.abs(scores.age - ages).mean() if len(ages) else np.inf)
+    return Candidate(
+        blend, calibration, distance(bounds, scores.age).mean() if len(ages) else np.inf
+    )
 
 
 def _signs(males: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
