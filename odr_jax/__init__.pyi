@@ -1,4 +1,5 @@
 from . import data as data
+from . import errors as errors
 from . import features as features
 from . import figures as figures
 from . import inputs as inputs

@@ -148,6 +148,8 @@ def _sheet_as_text(path: Path, any_of: Collection[str]) -> str:
         raise InputError(f"{path} has samples in the sheets {names}. Put them in one.")
     text = io.StringIO()
     for sheet in sheets:
+        if (size := sheet.total_height * sheet.total_width) > MOST_CELLS:
+            raise _too_large(path, size, MOST_CELLS, "cells")
         rows = sheet.to_python(skip_empty_area=False)
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
             for row in rows[top + 1 : bottom + 1]:

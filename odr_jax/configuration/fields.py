@@ -159,6 +159,15 @@ FIELDS = {
     "report.threshold": Field(constants.THRESHOLD, _number(1, constants.OLDEST_AGE)),
 }
 
+NEUTRAL = (
+    "network.fast",
+    "train.parallel",
+    "train.checkpoint_seconds",
+    "weights.",
+    "protocol.own_split",
+)
+"""The starts of the names that change no model. Weights and splits are known by content."""
+
 
 def default_config() -> ConfigDict:
     """A locked config with every field at its default."""

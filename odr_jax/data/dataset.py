@@ -120,6 +120,12 @@ class Dataset:
         inputs = {name: self.inputs.get(name, np.full(len(self), None)) for name in modalities}
         return dataclasses.replace(self, inputs=inputs)
 
+    def without(self, modality: str, rows: Sequence[int]) -> Self:
+        """With no such input in these rows."""
+        column = self.inputs[modality].copy()
+        column[list(rows)] = None
+        return dataclasses.replace(self, inputs={**self.inputs, modality: column})
+
     def with_inputs(self, modality: str, change: Callable[[Input], Input]) -> Self:
         changed = _column(given and change(given) for given in self.inputs[modality])
         return dataclasses.replace(self, inputs={**self.inputs, modality: changed})

@@ -28,7 +28,7 @@ class Examples:
     located: Bool[np.ndarray, " n"]
     """False for a photo that was used whole, because no face was found in it."""
     problems: Mapping[int, str] = dataclasses.field(default_factory=dict)
-    """Why a row has no arrays. Training has no such rows."""
+    """Why a row lacks an input that it was given. Training has no such rows."""
     preprocessor: Preprocessor | None = None
     """The one that made the arrays."""
     _shared: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False)

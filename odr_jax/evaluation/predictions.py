@@ -10,8 +10,8 @@ from jaxtyping import Bool, Float, Integer, Real, Shaped
 from odr_jax.constants import FEMALE, MALE, OLDEST_AGE
 from odr_jax.errors import InputError
 
-OVER = "probability_over_"
-"""A column's name, before the age."""
+PROBLEM, OVER = "problem", "probability_over_"
+"""Columns' names. The second comes before an age."""
 _COLUMNS = {"predicted_age", "predicted_gender", "predicted_interval", "age_low", "age_high"}
 NO_INTERVAL = -1
 _BLANKS = {"f": np.nan, "i": NO_INTERVAL, "b": True, "U": ""}  # by NumPy's kind of type
@@ -39,7 +39,7 @@ class Predictions:
     calibrated_ages: Float[np.ndarray, "n 2"] | None = None
     """The first and last age for `over`: calibration saw people on both sides of these."""
     problem: Shaped[np.ndarray, " n"] | None = None
-    """Why a row has no answer. Empty where it has one."""
+    """Why a row has no answer, or which of its inputs was left out. Empty if all is well."""
     located: Bool[np.ndarray, " n"] | None = None
     """False where no face was found, and the photo was used whole."""
 
@@ -69,13 +69,13 @@ class Predictions:
 
     @property
     def answered(self) -> Bool[np.ndarray, " n"]:
-        return np.ones(len(self), bool) if self.problem is None else self.problem == ""
+        return ~np.isnan(self.age)
 
-    @property
-    def problems(self) -> dict[int, str]:
-        """By row, why it has no answer."""
-        causes = [] if self.problem is None else self.problem.tolist()
-        return {row: cause for row, cause in enumerate(causes) if cause}
+    def problems(self, answered: bool = False) -> dict[int, str]:
+        """By row, those of the rows that have no answer, or else of those that have one."""
+        causes = enumerate([] if self.problem is None else self.problem.tolist())
+        wanted = self.answered == answered
+        return {row: cause for row, cause in causes if cause and wanted[row]}
 
     @property
     def gender(self) -> Shaped[np.ndarray, " n"] | None:
@@ -167,8 +167,8 @@ class Predictions:
             "over(years)": self.calibrated_ages,
         }
         facts += [name for name, column in others.items() if column is not None]
-        if unanswered := np.sum(~self.answered):
-            facts.append(f"{unanswered:,} with a problem")
+        if troubled := len(self.problems() | self.problems(answered=True)):
+            facts.append(f"{troubled:,} with a problem")
         return f"<Predictions: {', '.join(facts)}>"
 
 
@@ -187,7 +187,7 @@ def interval_name(cuts: Any, index: int | np.integer) -> str:
 
 
 def is_predicted_column(name: str) -> bool:
-    return name in _COLUMNS or name.startswith(OVER)
+    return name in {*_COLUMNS, PROBLEM} or name.startswith(OVER)
 
 
 def _blank(like: np.ndarray, rows: int) -> np.ndarray:

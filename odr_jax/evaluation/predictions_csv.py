@@ -12,7 +12,13 @@ from odr_jax.constants import FEMALE, MALE
 from odr_jax.data import Dataset, Sample, labels
 from odr_jax.errors import InputError, at, raise_if_any
 from odr_jax.evaluation.metrics import true_intervals
-from odr_jax.evaluation.predictions import NO_INTERVAL, Predictions, interval_name, interval_of
+from odr_jax.evaluation.predictions import (
+    NO_INTERVAL,
+    PROBLEM,
+    Predictions,
+    interval_name,
+    interval_of,
+)
 from odr_jax.spreadsheets import as_typed, read_table, write_csv
 from odr_jax.storage import writing
 
@@ -33,7 +39,7 @@ def write_predictions(path: Path, tested: Dataset, predictions: Predictions) -> 
         columns["interval"] = list(map(interval_name, cuts, true_intervals(tested, cuts)))
         columns[_CUTS] = [f"[{' '.join(f'{cut:g}' for cut in row)}]" for row in cuts]
     if not predictions.answered.all():
-        columns["problem"] = predictions.problem
+        columns[PROBLEM] = predictions.problem
     columns |= {name: cells for name, cells in tested.columns.items() if name not in columns}
     with writing(path) as file:
         write_csv(file, [columns, *zip(*columns.values(), strict=True)])

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from odr_jax.configuration.fields import NEUTRAL
 from odr_jax.configuration.usage import used_settings
 from odr_jax.data import Dataset, Sample
 from odr_jax.experiments.experiment import Experiment
@@ -14,12 +15,7 @@ from odr_jax.storage import combined_digest
 EPOCHS = "train.epochs"
 
 _REPORTING = ("report.group_by", "report.faces", "report.threshold")
-# Fields, and whole sections, that need not stay the same. Files are known by their content, and the
-# split by split.csv.
-_FREE = {
-    *("data.path", "weights", "sweep", "protocol.own_split", *_REPORTING),
-    *("network.fast", "train.parallel", "train.checkpoint_seconds"),
-}
+_FREE = ("data.path", "sweep.", *_REPORTING, *NEUTRAL)  # these need not stay the same
 _MOVABLE = {"data.noise", "train.init_from"}  # only whether they are set matters
 _PROBE_TOLERANCE = 1e-3  # room for another processor's rounding
 
@@ -78,7 +74,7 @@ class RunFingerprint:
     def _model_changes(self, settings: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
         for name, was, value in self._changes(settings):
             moved = name in _MOVABLE and None not in (was, value)
-            if not moved and _FREE.isdisjoint([name, name.partition(".")[0]]):
+            if not moved and not name.startswith(_FREE):
                 yield name, was, value
 
     def _changes(self, settings: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:

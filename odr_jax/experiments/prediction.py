@@ -4,13 +4,14 @@ import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from odr_jax import console
 from odr_jax.data import Dataset
 from odr_jax.errors import raise_if_any
-from odr_jax.evaluation.predictions import is_predicted_column
+from odr_jax.evaluation.predictions import PROBLEM, is_predicted_column
 from odr_jax.methods.model import Model
 from odr_jax.spreadsheets import write_csv
 from odr_jax.storage import require_replaceable, writing
@@ -21,27 +22,34 @@ _HEADER = ["id", "predicted_age", "predicted_gender"]
 def stream_predictions(
     model: Model, dataset: Dataset, out: Path | None, over: Sequence[int] = ()
 ) -> None:
-    """Answers every sample that it can. The others get an empty row, and an error at the end."""
+    """Answers every sample that it can. The others get a row that says why, and an error."""
     if out:
         require_replaceable(out, _is_ours, "from `odr predict`")
         out.parent.mkdir(parents=True, exist_ok=True)
     problems: list[str] = []
-    uncalibrated = vague = 0
+    uncalibrated = vague = partial = 0
     output = writing(out) if out else contextlib.nullcontext(sys.stdout)
     with console.silenced(not out):
         bar = console.progress(total=len(dataset))
     with output as file, bar:
         for number, (part, answers) in enumerate(model.stream(dataset, screened=True)):
-            columns = {"id": part.ids, **answers.columns(over)}
+            columns: dict[str, Any] = {
+                "id": part.ids,
+                **answers.columns(over),
+                PROBLEM: answers.problem,
+            }
             if number == 0:
                 write_csv(file, [columns])
             write_csv(file, zip(*columns.values(), strict=True))
-            problems += [part.problem(row, cause) for row, cause in answers.problems.items()]
+            problems += [part.problem(row, cause) for row, cause in answers.problems().items()]
+            partial += len(answers.problems(answered=True))
             uncalibrated += np.sum(answers.answered & ~answers.calibrated)
             vague += np.sum(answers.calibrated & ~answers.has_range)
             bar.update(len(part))
         if len(problems) == len(dataset):
             raise_if_any(problems)  # from inside, so that an earlier file stays
+    if partial:
+        console.say(f"{partial:,} rows were answered without one of their inputs: see {PROBLEM}.")
     if uncalibrated and model.calibration:
         console.say(
             f"{uncalibrated:,} rows have no range: too few people had their modality in training."

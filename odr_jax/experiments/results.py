@@ -82,7 +82,7 @@ def write_results(
 
     rows = predictions.answered
     if not rows.any():
-        tested.raise_for(predictions.problems)
+        tested.raise_for(predictions.problems())
     scored, answers = tested[rows], predictions[rows]
     metrics = score(scored, answers, np.full(len(tested), baseline)[rows], group_by) | facts
     metrics["threshold"] = score_threshold(scored, answers, threshold)

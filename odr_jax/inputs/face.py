@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from odr_jax.constants import FACE
 from odr_jax.errors import InputError
 from odr_jax.features import faces
-from odr_jax.inputs.images import Picture, open_image
+from odr_jax.inputs.images import Picture, is_image, open_image
 from odr_jax.inputs.landmarks import read_eyes
 from odr_jax.inputs.modality import Input, Signal
 
@@ -19,6 +19,7 @@ _SMALLEST_SCENE = 96  # pixels; a picture of the model's size with a shorter sid
 _IN_PLACE, _ELSEWHERE = 0.05, 0.12  # of the side; the detector itself is off by up to the first
 _INSPECTED_SIDE = 128  # pixels
 _ALIKE = 0.04  # of the side: how far the eyes of aligned crops usually are from their median
+_SHARED_EDGES = 0.35  # a cosine; a photo's planes have 0.95, and three faces 0.02
 _LEEWAY = 1.2  # where crops differ in size, others may be this much smaller or larger still
 
 
@@ -55,6 +56,15 @@ class Face(Picture):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "crops", self.crops and Crops(*self.crops))  # from JSON
+
+    @classmethod
+    def accepts(cls, value: Any, column: str | None = None) -> bool:
+        return super().accepts(value) or _has_channels_first(value)
+
+    @classmethod
+    def from_value(cls, value: Any, column: str | None = None) -> Input:
+        planar = _has_channels_first(value)
+        return super().from_value(np.moveaxis(np.asarray(value), 0, -1) if planar else value)
 
     @classmethod
     def check(cls, given: Input) -> None:
@@ -141,6 +151,15 @@ class Face(Picture):
             left, right = read_eyes(given.hints["landmarks"]).tolist()
             return faces.Eyes(tuple(left), tuple(right))
         return given.remember("eyes", lambda: faces.detect(image or self.open(given)))
+
+
+def _has_channels_first(value: Any) -> bool:
+    """Whether [3, h, w] is one colour photo, whose planes share their edges, and not three grey."""
+    if getattr(value, "ndim", 0) != 3 or len(value) != 3 or is_image(value):
+        return False
+    edges = np.diff(np.asarray(value, np.float32)).reshape(3, -1)
+    products, lengths = edges @ edges[1], np.linalg.norm(edges, axis=1)
+    return bool((products >= _SHARED_EDGES * lengths * lengths[1]).all())
 
 
 def _crops(sizes: Sequence[tuple[int, int]], framings: list[tuple[float, float]]) -> Crops | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 import struct
 from pathlib import Path
 from typing import Any
@@ -32,15 +33,18 @@ class Picture(Modality):
     width: int
     channels: int
 
-    forms = "a picture as an array or a Pillow image"
+    forms = "a picture as an array, a Pillow image, an open file or its bytes"
 
     @classmethod
     def accepts(cls, value: Any, column: str | None = None) -> bool:
-        return is_image_name(value) if isinstance(value, Path) else is_image(value)
+        if isinstance(value, Path):
+            return is_image_name(value)
+        return is_image(value) or isinstance(value, bytes) or hasattr(value, "read")
 
     @classmethod
     def from_value(cls, value: Any, column: str | None = None) -> Input:
-        return Input(value if isinstance(value, Path | Image.Image) else np.asarray(value))
+        value = value.read() if hasattr(value, "read") else value
+        return Input(value if isinstance(value, Path | bytes | Image.Image) else np.asarray(value))
 
     @classmethod
     def check(cls, given: Input) -> None:
@@ -69,7 +73,7 @@ class Picture(Modality):
 
 def open_image(source: Source, most_pixels: int = MOST_PIXELS) -> Image.Image:
     """An upright picture of 8 bits a channel, with anything transparent made black."""
-    if isinstance(source, Path):
+    if isinstance(source, Path | bytes):
         image = _decode(source, most_pixels)
     elif isinstance(source, Image.Image):
         image = _upright(source.copy())
@@ -101,9 +105,10 @@ def is_image(value: Any) -> bool:
     return len(shape) == 2 or coloured or isinstance(value, Image.Image)
 
 
-def _decode(path: Path, most_pixels: int) -> Image.Image:
+def _decode(source: Path | bytes, most_pixels: int) -> Image.Image:
+    path, file = (source, source) if isinstance(source, Path) else ("the file", io.BytesIO(source))
     try:
-        with _identify(path) as image:
+        with _identify(file) as image:
             if image.width * image.height > most_pixels:
                 raise Image.DecompressionBombError
             if image.format == "EPS":  # Pillow would run it as a program, in Ghostscript
@@ -123,13 +128,13 @@ def _decode(path: Path, most_pixels: int) -> Image.Image:
         raise InputError(f"{path} cannot be read as a picture ({cause}). Replace it.") from error
 
 
-def _identify(path: Path) -> Image.Image:
+def _identify(file: Path | io.BytesIO) -> Image.Image:
     """By content, since phones give HEIC files other suffixes too."""
     try:
-        return Image.open(path)
+        return Image.open(file)
     except Image.UnidentifiedImageError:
         pillow_heif.register_heif_opener()
-        return Image.open(path)
+        return Image.open(file)
 
 
 def _upright(image: Image.Image) -> Image.Image:

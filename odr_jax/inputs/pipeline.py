@@ -62,7 +62,10 @@ class Pipeline:
         unframed = dataclasses.replace(self, modality=self.modality.unframed)
         found = unframed._entries(inputs, [None] * len(inputs))
         entries = {row: x for row, x in enumerate(found) if not isinstance(x, str)}
-        if moved := self.placements(inputs, entries):
+        moved = self.placements(inputs, entries)
+        if self != unframed:  # a walker far off centre is blank until framed
+            moved |= {row: str(self.modality) for row in range(len(found)) if row not in entries}
+        if moved:
             again = self._entries([inputs[row] for row in moved], list(moved.values()))
             for row, entry in zip(moved, again, strict=True):
                 found[row] = entry
@@ -115,4 +118,6 @@ def _each(load: Callable[[Input], Any], inputs: Sequence[Input]) -> list[Any]:
             results.append(load(given))
         except InputError as error:
             results.append(str(error))
+        except MemoryError:
+            results.append("it does not fit in memory. Make it smaller.")
     return results

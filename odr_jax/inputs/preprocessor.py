@@ -97,12 +97,10 @@ class Preprocessor:
     def treats_alike(self, other: Self, inputs: Inputs, arrays: Mapping[str, Any]) -> bool:
         """Whether this fit would give the `arrays` that another fit has cached for the inputs."""
         for name, ours in self.pipelines.items():
-            theirs, cached = (
-                other.pipelines[name],
-                (inputs[ours.modality.name], arrays[name].entries),
-            )
-            if ours != theirs and ours.placements(*cached) != theirs.placements(*cached):
-                return False
+            if ours != (theirs := other.pipelines[name]):
+                cached = inputs[ours.modality.name], arrays[name].entries
+                if ours.placements(*cached) != theirs.placements(*cached):
+                    return False
         return True
 
     def only(self, modalities: Sequence[str]) -> Self:

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
-from threadpoolctl import threadpool_limits
 
 from odr_jax.ordinal.calibration import Recalibration, distribution, on_years
 from odr_jax.ordinal.conformal import ConformalRanges, fewest_samples
@@ -39,10 +38,8 @@ class Calibration:
         if exceedance is None or len(ages) < max(fewest_samples(coverage), _FEWEST_A_SIDE):
             return None
         scores, estimates = on_years(exceedance, scale), estimates.astype(float)
-        # On a busy machine, BLAS's threads would wait for each other at every tiny product.
-        with threadpool_limits(1, "blas"):
-            recalibration = Recalibration.fit(scores, estimates, ages)
-            distributions = distribution(Recalibration.out_of_fold(scores, estimates, ages))
+        recalibration = Recalibration.fit(scores, estimates, ages)
+        distributions = distribution(Recalibration.out_of_fold(scores, estimates, ages))
         ranges = ConformalRanges.fit(distributions, estimates, ages, coverage)
         first, last = np.sort(np.floor(ages))[[_FEWEST_A_SIDE - 1, -_FEWEST_A_SIDE]].tolist()
         return cls(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from odr_jax import console
 from odr_jax.data import Dataset, Examples, arguments
 from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
@@ -60,11 +61,14 @@ class Model:
     def answer(self, dataset: Dataset, screened: bool = False) -> Predictions:
         """An answer for every sample, or one error that lists those that have none.
 
-        Unless it is `screened`, an input that shows no person is answered too, as in training.
+        When `screened`, an input that is unreadable or shows no person is left out if the sample
+        has another. Otherwise every readable input is used, as in training.
         """
         parts = [answers for _, answers in self.stream(dataset, screened)]
         joined = Predictions.concatenate(parts or [self._unanswered(0)])
-        dataset.raise_for(joined.problems)
+        dataset.raise_for(joined.problems())
+        for row, cause in joined.problems(answered=True).items():
+            console.say(dataset.problem(row, cause))
         return joined
 
     def stream(self, dataset: Dataset, screened: bool) -> Iterator[tuple[Dataset, Predictions]]:
@@ -77,9 +81,10 @@ class Model:
         The rows that have the same modalities are scored together, from those alone.
         """
         dataset, problems = examples.dataset, examples.problems
-        places, parts = [np.array(list(problems), int)], [self._unanswered(len(problems))]
+        places = [np.flatnonzero(~dataset.has(*self.modalities))]
+        parts = [self._unanswered(len(places[0]))]
         for subset, rows in rows_by_subset(dataset, self.modalities):
-            if len(rows := np.setdiff1d(rows, places[0])):
+            if len(rows):
                 own = {
                     n: examples.arrays[n][rows] for n in self.preprocessor.only(subset).pipelines
                 }
@@ -176,16 +181,31 @@ class Model:
         return self.spec.plain()  # type: ignore[attr-defined]
 
     def _prepare(self, dataset: Dataset, screened: bool) -> Iterator[Examples]:
-        lack = f"it has no {' or '.join(self.modalities)}, which the model needs."
-
         def prepare(rows: range) -> Examples:
-            part = dataset[rows.start : rows.stop].only(self.modalities)
-            arrays, located, problems = self.preprocessor(part.inputs, screened)
-            lacking = np.flatnonzero(~part.has(*self.modalities)).tolist()
-            return Examples(part, arrays, located, dict.fromkeys(lacking, lack) | problems)
+            return self._examples(dataset[rows.start : rows.stop].only(self.modalities), screened)
 
         size, threads = self.preprocessor.pace(self.spec.chunk_size)
         return prefetch_map(prepare, chunks(range(len(dataset)), size), threads)
+
+    def _examples(self, dataset: Dataset, screened: bool) -> Examples:
+        """Without the inputs that gave no arrays."""
+        lack = f"it has no {' or '.join(self.modalities)}, which the model needs."
+        problems = dict.fromkeys(np.flatnonzero(~dataset.has(*self.modalities)).tolist(), lack)
+        arrays: dict[str, Any] = {}
+        located, faults = np.ones(len(dataset), bool), {}
+        for name in self.modalities:
+            prepared = self.preprocessor.only([name])(dataset.inputs, screened)
+            arrays, located = arrays | prepared.arrays, located & prepared.located
+            faults[name] = prepared.problems
+        for name, causes in faults.items():
+            for lost in [name] if screened else self.modalities:
+                dataset = dataset.without(lost, list(causes))
+        answerable = dataset.has(*self.modalities)
+        for name, causes in faults.items():
+            for row, cause in causes.items():
+                cause = f"its {name} was left out: {cause}" if answerable[row] else cause
+                problems[row] = f"{problems.get(row, '')} {cause}".strip()
+        return Examples(dataset, arrays, located, problems)
 
     def _predictions(self, scores: Scores, subset: Sequence[str]) -> Predictions:
         answers = Predictions.of(scores.age, scores.male)

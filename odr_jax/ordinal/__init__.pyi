@@ -1,3 +1,6 @@
+from . import losses as losses
+from . import objectives as objectives
+from . import scale as scale
 from .losses import corn as corn
 from .losses import cross_entropy as cross_entropy
 from .losses import odl as odl

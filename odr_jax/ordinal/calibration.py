@@ -1,10 +1,12 @@
 """From a method's "older than?" scores to probabilities of each year that can be believed."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
+from threadpoolctl import ThreadpoolController
 
 from odr_jax.constants import OLDEST_AGE
 from odr_jax.ordinal.scale import RankScale
@@ -20,6 +22,7 @@ _MOST_SAMPLES = 2000  # are plenty for so few weights
 _KNOTS = (0, 6, 12, 18, 26, 40, 60, 90)  # years; the offset is linear between them
 _BETWEEN_KNOTS = np.array([np.interp(YEARS[1:] - 0.5, _KNOTS, x) for x in np.eye(len(_KNOTS))])
 _OFFSET_PENALTY = 30.0  # in samples, so that a few people cannot bend the offset
+_libraries = functools.cache(ThreadpoolController)  # finding them takes as long as a fit
 
 
 def on_years(
@@ -79,7 +82,9 @@ class Recalibration:
 
         start = np.repeat([0.3, 0.0], [count, knots])
         bounds = [(0.0, np.inf)] * count + [(-np.inf, np.inf)] * knots
-        found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x.tolist()
+        # On a busy machine, BLAS's threads would wait for each other at every tiny product.
+        with _libraries().limit(limits=1, user_api="blas"):
+            found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x.tolist()
         return cls(found[:count], found[count:])
 
     @classmethod

@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 import shutil
@@ -49,11 +50,12 @@ def test_files_folders_manifests_and_arrays_get_the_same_answers(odr, tiny_run, 
         for inputs in (files, [walkers / "GEI"], [tmp_path / "list.csv"])
     }
     ((header, *rows),) = [[line.split(",") for line in text.splitlines()] for text in outputs]
-    assert header == ["id", "predicted_age", "predicted_gender"]
+    assert header == ["id", "predicted_age", "predicted_gender", "problem"]
     model, pixels = odr_jax.load(tiny_run), np.stack([Image.open(file) for file in files])
     answers = model.predict(pixels)
     assert rows == [
-        [str(f), f"{a:g}", g] for f, a, g in zip(files, answers.age, answers.gender, strict=True)
+        [str(f), f"{a:g}", g, ""]
+        for f, a, g in zip(files, answers.age, answers.gender, strict=True)
     ]
     assert model.predict(pixels[7]).age.tolist() == [answers.age[7]]
     assert model.features(pixels).shape == (60, 16)
@@ -81,9 +83,11 @@ def test_predict_answers_what_it_can_and_names_the_rest(odr, tiny_run, walkers, 
     inputs = [tmp_path / name for name in ("blank.png", "photo.png", "gone.png", "voice.wav")]
     status, output, messages = odr("predict", tiny_run, *inputs, walkers / "GEI/00000001.png")
     assert status == 1
-    assert [line.endswith(",,") for line in output.splitlines()[1:]] == [True] * 4 + [False]
-    for cause in ("is blank", "not look like a gait energy image", "does not exist", "has no gei"):
-        assert cause in messages
+    rows = list(csv.DictReader(output.splitlines()))
+    assert [row["predicted_age"] == "" for row in rows] == [True] * 4 + [False]
+    causes = ("is blank", "not look like a gait energy image", "does not exist", "has no gei")
+    for cause, row in zip(causes, rows, strict=False):
+        assert cause in messages and cause in row["problem"]
 
 
 def test_outputs_replace_only_their_own_kind(odr, tiny_run, walkers, tmp_path):

@@ -1,3 +1,4 @@
+import io
 import struct
 
 import numpy as np
@@ -7,6 +8,7 @@ from PIL import Image, ImageOps
 
 from odr_jax import InputError, features
 from odr_jax.data import walkers
+from odr_jax.data.arguments import from_inputs
 from odr_jax.inputs import Input
 from odr_jax.inputs.face import Face
 from odr_jax.inputs.gait import Gait, looks_like_gei
@@ -40,6 +42,15 @@ def test_a_16_bit_gei_is_the_8_bit_one(tmp_path, factor):
 @pytest.mark.parametrize("pixels", [GEI / 255, GEI.astype(float), GEI.astype(int), GEI[..., None]])
 def test_arrays_of_any_type(pixels):
     np.testing.assert_array_equal(load(GAIT, pixels), GEI)
+
+
+def test_a_photo_is_one_input_with_its_channels_first_or_as_an_open_file(real_data):
+    files = sorted(real_data.glob("utkface/*"))[::4000]
+    photo, face = np.asarray(Image.open(files[0])), Face(200, 200, alignment="none")
+    for given in (np.moveaxis(photo, 2, 0), io.BytesIO(files[0].read_bytes())):
+        (sample,) = from_inputs(["face"], given)
+        np.testing.assert_array_equal(face.load(sample.inputs["face"]).values, photo)
+    assert len(from_inputs(["face"], np.stack([Image.open(x).convert("L") for x in files]))) == 3
 
 
 def test_a_wider_or_narrower_gei_is_not_stretched():

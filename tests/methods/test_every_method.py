@@ -104,7 +104,7 @@ def test_train_evaluate_predict_and_python_give_the_same_answers(
             assert float(theirs.pop("predicted_age")) == pytest.approx(
                 float(ours["predicted_age"]), abs=1e-3
             )
-            assert theirs.items() <= ours.items()
+            assert theirs.items() <= (ours | {"problem": ""}).items()
     np.testing.assert_allclose(answers.age, [float(r["predicted_age"]) for r in trained], atol=1e-3)
     one = model.predict(**{name: files[-1] for name, files in paths.items()})
     assert one.age[0] == pytest.approx(answers.age[-1], abs=1e-3)

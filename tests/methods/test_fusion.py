@@ -49,6 +49,15 @@ def test_silence_and_a_photo_without_a_face_get_no_age(fusion_run):
         model.predict(face=np.random.default_rng(0).integers(0, 256, (90, 120), np.uint8))
 
 
+def test_an_input_that_shows_nobody_is_left_out_if_there_is_another(fusion_run, people, capsys):
+    model, face = odr_jax.load(fusion_run), people.parent / "4.png"
+    answers = model.predict(face=[face], speech=[(np.zeros(16000), 16000)])
+    alone = model.predict(face=face)
+    assert (answers.age, answers.gender_score) == (alone.age, alone.gender_score)
+    assert answers.problem[0].startswith("its speech was left out: The recording is silent")
+    assert answers.problem[0] in capsys.readouterr().err
+
+
 def test_a_labelled_photo_without_a_face_is_used_whole_and_counted(fusion_run, people, tmp_path):
     Image.open(people.parent / "0.png").resize((90, 90)).save(tmp_path / "large.png")
     (tmp_path / "one.csv").write_text("face,age\nlarge.png,10\n")

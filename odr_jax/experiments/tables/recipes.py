@@ -7,7 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from odr_jax.configuration import loading
-from odr_jax.configuration.fields import default_config
+from odr_jax.configuration.fields import NEUTRAL, default_config
 from odr_jax.configuration.names import flatten, spelt
 
 Fields = Mapping[str, Any]
@@ -15,14 +15,7 @@ Fields = Mapping[str, Any]
 _EPOCHS, _VALIDATION = "train.epochs", "protocol.validation_fraction"
 _OF_NETWORKS = ("scale.", "network.", "objective.", "optimizer.", "augment.", "train.", "weights.")
 _OF_RECIPE = ("data.image_size", "data.alignment", "protocol.", *_OF_NETWORKS)
-_HARMLESS = (
-    "protocol.seed",
-    "protocol.own_split",  # a table's first note says which protocol ran
-    "network.fast",
-    "train.parallel",
-    "train.checkpoint",
-    "weights.",
-)
+_HARMLESS = ("protocol.seed", *NEUTRAL)
 
 
 def network_row(network: str, objective: str, gender: bool = False) -> tuple[str, dict[str, Any]]:
