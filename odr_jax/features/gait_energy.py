@@ -5,8 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 from jaxtyping import Float, Float32, Int, UInt8
 from numpy.typing import ArrayLike
+from PIL.Image import Image
 
-from odr_jax.features.silhouettes import WHITE, as_masks, centred
+from odr_jax.errors import InputError
+from odr_jax.features.foreground import to_masks
+from odr_jax.features.silhouettes import WHITE, centred
+from odr_jax.features.tones import as_grey_frames
 from odr_jax.features.tracking import track
 
 _LEGS = 0.3  # share of the height, from the ground to about the knees
@@ -15,25 +19,29 @@ _WEAKEST_RHYTHM = 0.2  # autocorrelation
 _RIVAL_PEAK = 0.5  # share of the highest peak
 
 
-def gei(frames: ArrayLike) -> Float32[np.ndarray, "128 88"]:
+def gei(frames: ArrayLike | Iterable[ArrayLike | Image]) -> Float32[np.ndarray, "128 88"]:
     """The gait energy image of one walk, in 0..1.
 
-    Specks, blank frames and frames where the border cuts the walker are left out. Someone who
-    crosses the scene is mirrored to face left; frames that come centred keep their direction.
-    A walk shorter than one gait cycle is averaged whole.
+    Shadows, specks, blank frames and frames where the border cuts the walker are left out. Someone
+    who crosses the scene is mirrored to face left; frames that come centred or cropped keep their
+    direction. A walk shorter than one gait cycle is averaged whole.
 
     Args:
-        frames: Silhouettes in time order, white on black: a [t, h, w] array or a list of [h, w]
-            frames, as bool, 0/1 or 0/255.
+        frames: Silhouettes in time order, on black: a [t, h, w] array, or a list of arrays or
+            Pillow images of any sizes. The walker has one value or colour, or one for each part.
 
     Raises:
-        InputError: The frames have another shape, or show no walker.
+        InputError: The frames have another shape, or show no walker, or more than one.
     """
-    return gei_of_masks(as_masks(frames))
+    if isinstance(frames, np.ndarray) and frames.dtype == bool and frames.ndim == 3 and frames.size:
+        return gei_of_masks(frames)
+    if not isinstance(frames, Iterable) or not (greys := as_grey_frames(frames)):
+        raise InputError("There are no silhouette frames. Pass those of one walk, as [t, h, w].")
+    return gei_of_masks(to_masks(greys, np.asarray))
 
 
 def gei_of_masks(masks: Iterable[np.ndarray]) -> Float32[np.ndarray, "128 88"]:
-    """`gei` for boolean frames of one size, of which it holds one at a time."""
+    """`gei` for boolean frames, of which it holds one at a time."""
     silhouettes = np.stack([centred(body) for body in track(masks)])
     cycles = silhouettes[whole_cycles(silhouettes)]
     return (cycles.sum(axis=0, dtype=np.uint32) / (WHITE * len(cycles))).astype(np.float32)

@@ -1,40 +1,12 @@
-"""Silhouettes as they come, and at the size and place that they take in a GEI."""
+"""Silhouettes at the size and place that they take in a GEI."""
 
 import numpy as np
 from jaxtyping import Bool, Integer, UInt8
-from numpy.typing import ArrayLike
 from PIL import Image
 
 from odr_jax.constants import GEI_SIZE
-from odr_jax.errors import InputError
 
 WHITE = 255
-
-
-def as_masks(frames: ArrayLike) -> Bool[np.ndarray, "t h w"]:
-    """The foreground of each frame: whatever is over half as bright as the brightest pixel."""
-    try:
-        pixels = np.asarray(frames)
-    except ValueError:
-        raise InputError(
-            "The silhouette frames differ in size. Pad them to one height and width."
-        ) from None
-    if pixels.dtype.kind not in "biuf":
-        raise InputError(
-            f"Silhouette frames must hold numbers, not {pixels.dtype.name}. "
-            "Read the images first, and pass them as an array or a list of arrays."
-        )
-    if pixels.ndim != 3 or pixels.size == 0:
-        raise InputError(
-            f"Silhouette frames must have the shape [t, h, w], not {list(pixels.shape)}. "
-            "Pass the frames of one walk, each with a single channel."
-        )
-    if pixels.dtype == bool:
-        return pixels
-    brightest = pixels.max()
-    if not np.isfinite(brightest):
-        raise InputError("The silhouette frames hold NaN or infinity. Set those pixels to 0.")
-    return pixels > brightest / 2
 
 
 def scaled(body: Bool[np.ndarray, "rows columns"]) -> UInt8[np.ndarray, "128 width"]:

@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, UInt8
+from jaxtyping import UInt8
 
 from odr_jax.errors import InputError, at
+from odr_jax.features.tones import shaded_share
 from odr_jax.inputs.folders import folders_under
 from odr_jax.inputs.images import as_grey, is_image_name, open_image
-from odr_jax.inputs.modality import Input
+from odr_jax.inputs.modality import Input, Source
 from odr_jax.storage import combined_digest
 
 SILHOUETTES = "silhouettes"
 MOST_FRAMES = 10_000
 MOST_FRAME_PIXELS = 36 * 10**6  # 8K video
 
-_VERSION = 1  # raise it when the same frames would give another GEI
-_NOISE = 15  # the grey level that compression can leave in a blank frame
+_VERSION = 2  # raise it when the same frames would give another GEI
 _JUDGED = 3  # pictures
 # Shares of the foreground. A GEI from the side has 0.2 or more, and a blurred mask up to 0.1.
 _MOST_SHADED, MOST_SHADED_IF_BLURRED = 0.04, 0.12
@@ -54,14 +54,15 @@ class Walk:
         return combined_digest([_VERSION, *parts]) if all(parts) else ""
 
     def _energy(self) -> np.ndarray:
+        from odr_jax.features.foreground import to_masks
         from odr_jax.features.gait_energy import gei, gei_of_masks
 
-        if isinstance(self.frames, np.ndarray) and self.frames.ndim < 4:
+        if isinstance(self.frames, np.ndarray):
             return gei(self.frames)
         if not isinstance(self.frames, Path):
-            return gei([_grey(frame) for frame in self.frames])
+            return gei(x if hasattr(x, "shape") else _grey(x) for x in self.frames)
         with at(str(self.frames)):
-            return gei_of_masks(_read_masks(frame_files(self.frames)))
+            return gei_of_masks(to_masks(frame_files(self.frames), _grey))
 
 
 def frame_files(path: Path) -> list[Path]:
@@ -112,37 +113,13 @@ def are_masks(pictures: Iterable[np.ndarray], most_shaded: float = _MOST_SHADED)
         if picture.min() == picture.max():
             any_blank = True
             continue
-        votes.append(_shaded_share(picture) <= most_shaded)
+        votes.append(shaded_share(picture) <= most_shaded)
         if votes.count(votes[-1]) > _JUDGED / 2:
             return votes[-1]
     return all(votes) if votes else any_blank
 
 
-def _shaded_share(picture: np.ndarray) -> float:
-    """A GEI has areas of grey where limbs swing. A rescaled mask is grey only along its edge."""
-    peak = float(picture.max())
-    dark, bright = picture <= 0.1 * peak, picture >= 0.9 * peak
-    grey = ~(dark | bright)
-    rows = grey[:-2] & grey[1:-1] & grey[2:]
-    inside = rows[:, :-2] & rows[:, 1:-1] & rows[:, 2:]
-    return float(np.count_nonzero(inside) / (np.count_nonzero(~dark) or 1))
-
-
-def _read_masks(files: Sequence[Path]) -> Iterator[Bool[np.ndarray, "h w"]]:
-    """One at a time, so that memory does not depend on the length of a walk."""
-    shape = None
-    for file in files:
-        frame = _grey(file)
-        if frame.shape != (shape := shape or frame.shape):
-            raise InputError(
-                f"{file} is {frame.shape[1]}×{frame.shape[0]}, but {files[0].name} is "
-                f"{shape[1]}×{shape[0]}. Give every frame one size, and remove other pictures."
-            )
-        peak = int(frame.max())
-        yield frame > (_NOISE if 1 < peak <= _NOISE else peak // 2)
-
-
-def _grey(source: Path | np.ndarray) -> UInt8[np.ndarray, "h w"]:
+def _grey(source: Source) -> UInt8[np.ndarray, "h w"]:
     return np.asarray(as_grey(open_image(source, MOST_FRAME_PIXELS)))
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from odr_jax.errors import InputError
 from odr_jax.features import gei
@@ -101,6 +102,80 @@ def test_every_encoding_of_a_mask_gives_the_same_gei(encode):
     np.testing.assert_array_equal(gei(encode(frames)), gei(frames))
 
 
+WALK = crossing(stepping(2 * STEP), speed=12)
+ROWS = np.arange(160)[None, :, None] - 20  # from the top of the head
+SHADOW = np.roll(WALK, (6, 14), (1, 2)) & (ROWS > 80)
+OUTLINE = ndimage.binary_dilation(WALK, np.ones((1, 5, 5)))
+
+
+def in_parts(labels, ends):
+    """The walk with a label for the rows down to each end, and one for the rest."""
+    painted = np.uint8(labels)[np.searchsorted(ends, ROWS * WALK)]
+    painted[~WALK] = 0
+    return painted
+
+
+@pytest.mark.parametrize(
+    "paint",
+    [
+        lambda: np.where(WALK, 255, 127 * SHADOW),
+        lambda: np.where(WALK, 1.0, 0.8 * SHADOW),
+        lambda: np.where(WALK, 255, 127 * np.roll(WALK, (-4, 30), (1, 2))),
+        lambda: np.where(WALK, 255, np.where(OUTLINE, 170, 50 * SHADOW)),
+        lambda: np.where(WALK, 15, 255 * OUTLINE),
+        lambda: WALK * 24001,
+        lambda: WALK * np.repeat([1, 2], STEP)[:, None, None],
+        lambda: in_parts([3, 1, 4, 2], [18, 70, 100]),
+        lambda: in_parts([127, 255], [18]),
+        lambda: in_parts([255, 127], [55]),
+        lambda: in_parts([2, 1], [110]),
+        lambda: in_parts([(255, 0, 0), (0, 0, 128), (255, 255, 0)], [18, 70]),
+    ],
+    ids=[
+        *("shadow", "light shadow", "shadow on a wall", "CDnet", "PASCAL", "instance", "new id"),
+        *("parts", "grey head", "grey legs", "shoes", "coloured parts"),
+    ],
+)
+def test_shadows_and_outlines_are_left_out_and_parts_are_joined(paint):
+    np.testing.assert_allclose(gei(paint()), stepping(2 * STEP).mean(axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize("margin", [0, 4])
+def test_frames_cropped_to_the_walker_are_used_without_their_entry(margin):
+    poses = stepping(25)[5:]
+    crops = [np.pad(pose[:, pose.any(axis=0)], margin) for pose in poses]
+    entering = [np.pad(figure()[:, 35:end], margin) for end in (44, 48)]
+    np.testing.assert_allclose(gei([*entering, *crops]), poses.mean(axis=0), atol=1e-6)
+
+
+def test_a_picture_of_another_size_is_no_part_of_a_scene():
+    frames = [*WALK[..., ::-1], np.pad(np.ones((50, 20), bool), 5)]
+    np.testing.assert_array_equal(gei(frames), gei(WALK))
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [
+        lambda: WALK | WALK[..., ::-1],
+        lambda: WALK | np.roll(WALK, 20, axis=2),
+        lambda: WALK | np.pad(WALK[:, ::2, ::2], [(0, 0), (74, 6), (0, 200)]),
+        lambda: np.maximum(WALK, 2 * WALK[..., ::-1]),
+        lambda: np.concatenate([WALK, WALK]),
+        lambda: np.concatenate([WALK, WALK[..., ::-1]]),
+    ],
+    ids=["meeting", "abreast", "with a child", "a label each", "in turn", "there and back"],
+)
+def test_two_walkers_are_refused(scene):
+    with pytest.raises(InputError, match=r"Two walkers.*Give each"):
+        gei(scene())
+
+
+def test_a_larger_passer_by_is_left_out():
+    scene = crossing([figure(10)] * 30)
+    scene[10:19] |= crossing([figure().repeat(2, axis=1)[:, 44:132]] * 9, start=70, speed=-40)
+    np.testing.assert_array_equal(gei(scene), figure(10))
+
+
 def test_specks_and_blank_frames_change_nothing():
     clean = crossing(stepping(45))
     noisy = np.insert(clean, [0] * 60 + [12, 30, 45], False, axis=0)
@@ -135,10 +210,9 @@ def test_a_scene_trimmed_to_the_walker_is_used():
         (np.pad(np.ones((5, 3, 3)), 20), "No frame shows a walker"),
         (~crossing(stepping(5)), "white on black"),
         (crossing([figure()] * 2, start=-40, speed=-392), "border cuts the walker"),
-        (figure(), r"\[t, h, w\], not \[128, 88\]"),
-        (np.zeros((5, 64, 64, 3)), "single channel"),
+        (figure(), r"shape \[88\].*\[t, h, w\]"),
+        (np.zeros((5, 64, 64, 2)), r"\[t, h, w, 3\]"),
         ([], r"\[t, h, w\]"),
-        ([figure(), figure()[1:]], "differ in size"),
         (["1.png", "2.png"], "Read the images first"),
         (np.full((2, 64, 64), np.nan), "NaN"),
     ],
@@ -172,6 +246,13 @@ def test_real_walks_are_aligned_and_tell_people_apart(real_data):
     distances = np.linalg.norm(images[:, None] - images, axis=(2, 3))
     np.fill_diagonal(distances, np.inf)
     assert (people[distances.argmin(axis=1)] == people).mean() >= 0.9
+
+
+def test_a_real_walk_with_a_broken_body_is_neither_parts_nor_two_people(real_data):
+    files = sorted(real_data.glob("casia_a/wyc/00_4/*.png"))
+    masks = np.stack([np.asarray(Image.open(file)) > 0 for file in files])
+    shadow = np.roll(masks, (6, 14), (1, 2)) & (np.arange(240) > 170)[None, :, None]
+    np.testing.assert_array_equal(gei(np.where(masks, 255, 127 * shadow)), gei(masks))
 
 
 def test_specks_alone_are_no_walker():
