@@ -1,10 +1,10 @@
 """Finds data files in folders as operating systems and archives leave them."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-_HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini")
 
 
 def files_under(folder: Path, wanted: Callable[[Path], bool]) -> list[Path]:
@@ -28,6 +28,11 @@ def folders_under(folder: Path) -> Iterator[tuple[Path, list[str]]]:
 def entries(folder: Path) -> list[Path]:
     """The files and folders directly in a folder, in order, without hidden ones."""
     return sorted((path for path in folder.iterdir() if _is_visible(path.name)), key=str)
+
+
+def is_empty(folder: Path, names: Sequence[str]) -> bool:
+    """Whether a folder with these files holds nothing, as a failed copy or extraction leaves it."""
+    return not names and not entries(folder)
 
 
 def suffix_of(path: Path | str) -> str:

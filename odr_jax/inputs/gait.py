@@ -12,6 +12,8 @@ from PIL import Image, ImageOps
 
 from odr_jax.constants import GEI
 from odr_jax.errors import InputError
+from odr_jax.features.tones import as_grey_frames
+from odr_jax.inputs.folders import is_empty
 from odr_jax.inputs.framing import BLACK, LEAST_BACKGROUND, Framing, Location, Placement, locate
 from odr_jax.inputs.images import Picture, is_image, is_image_name, open_image
 from odr_jax.inputs.modality import Input, Signal
@@ -57,7 +59,8 @@ class Gait(Picture):
     @classmethod
     def from_folder(cls, folder: Path, names: Sequence[str]) -> Input | None:
         pictures = list(filter(is_image_name, names))
-        return Input(Walk(folder)) if len(pictures) > 1 and holds_masks(folder, pictures) else None
+        walk = is_empty(folder, names) or (len(pictures) > 1 and holds_masks(folder, pictures))
+        return Input(Walk(folder)) if walk else None
 
     def load(self, given: Input, screened: bool = False) -> Signal:
         image = self.open(given)
@@ -115,8 +118,10 @@ def looks_like_gei(image: UInt8[np.ndarray, "h w *c"]) -> bool:
 
 
 def _is_walk(value: Any) -> bool:
-    """Whether it is a [t, h, w] array of masks. A GEI always has shades of grey."""
-    if getattr(value, "ndim", 0) != 3 or len(value) < 2 or is_image(value):
+    """Whether it is an array of masks, [t, h, w] or in colour. A GEI always has shades of grey."""
+    if getattr(value, "ndim", 0) not in (3, 4) or len(value) < 2 or is_image(value):
         return False
     frames = np.asarray(value)
-    return frames.dtype.kind in "biuf" and frames.size > 0 and are_masks(frames)
+    if frames.dtype.kind not in "biuf" or not frames.size or not is_image(frames[0]):
+        return False
+    return are_masks(as_grey_frames([frame])[0] for frame in frames)

@@ -7,14 +7,9 @@ from PIL import Image, PngImagePlugin
 
 from odr_jax import console
 from odr_jax.errors import InputError
-from odr_jax.inputs.images import open_image
-from odr_jax.inputs.silhouettes import (
-    MOST_SHADED_IF_BLURRED,
-    Walk,
-    frame_files,
-    holds_masks,
-    pictures_by_folder,
-)
+from odr_jax.inputs.folders import folders_under, is_empty
+from odr_jax.inputs.images import is_image_name, open_image
+from odr_jax.inputs.silhouettes import MOST_SHADED_IF_BLURRED, Walk, frame_files, holds_masks
 from odr_jax.parallel import process_map
 from odr_jax.storage import replacing, require_replaceable
 
@@ -49,14 +44,17 @@ def _frame_counts(root: Path, out: Path) -> dict[Path, int]:
     out_is_inside = root.resolve() in out.parents
     counts: dict[Path, int] = {}
     above: set[Path] = set()
-    for folder, names in reversed(list(pictures_by_folder(root))):
+    for folder, files in reversed(list(folders_under(root))):
+        names = list(filter(is_image_name, files))
         if out_is_inside and folder.resolve().is_relative_to(out):
             if holds_masks(folder, names) and not _is_ours(folder / names[0]):
                 raise InputError(f"{folder} holds frames. Name another folder for the GEIs.")
-        elif folder not in above or (len(names) > 1 and holds_masks(folder, names)):
+        elif is_empty(folder, files):
+            counts[folder] = 0
+        elif names and (folder not in above or (len(names) > 1 and holds_masks(folder, names))):
             counts[folder] = len(names)
             above.update(folder.parents)
-    if not counts:
+    if not any(counts.values()):
         raise InputError(f"There are no pictures under {root}. Give a folder of silhouettes.")
     if root in counts and root.resolve() == out:
         raise InputError(f"{root} holds frames. Name another folder for the GEIs.")

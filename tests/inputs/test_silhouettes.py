@@ -30,6 +30,13 @@ def write(folder, frames=WALK, name="{}.png", encode=lambda mask: mask * np.uint
     return folder
 
 
+ROWS = np.arange(WALK.shape[1])[:, None]
+
+
+def shadowed(mask, grey):
+    return np.where(mask, 255, grey * (np.roll(mask, 14, axis=1) & (ROWS > 90))).astype(np.uint8)
+
+
 def pixels(path):
     return np.asarray(Image.open(path))
 
@@ -42,12 +49,49 @@ def pixels(path):
         ("{}.png", lambda mask: mask * np.uint16(65535)),
         ("Zoë-00_1-{}.BMP", lambda mask: np.dstack([mask] * 3) * np.uint8(255)),
         ("{:03}.jpg", lambda mask: mask * np.uint8(255)),
+        ("{}.png", lambda mask: shadowed(mask, 127)),
+        ("{}.jpg", lambda mask: shadowed(mask, 50)),
+        ("{}.png", lambda mask: mask * np.uint8(15)),
+        ("{}.png", lambda mask: (mask * (1 + ROWS // 12)).astype(np.uint8)),
+        ("{}.png", lambda mask: mask[..., None] * np.uint8([0, 0, 128])),
     ],
-    ids=["1-bit", "0/1", "16-bit", "rgb", "jpeg"],
+    ids=["1-bit", "0/1", "16-bit", "rgb", "jpeg", "shadow", "jpeg shadow", "15", "parts", "blue"],
 )
 def test_any_way_of_saving_frames_gives_one_sample_with_the_same_gei(tmp_path, name, encode):
     (sample,) = from_inputs(["gei"], write(tmp_path, WALK, name, encode))
     np.testing.assert_array_equal(sample.inputs["gei"].source(), EXPECTED)
+
+
+def test_labels_in_memory_are_one_walk():
+    paletted = [Image.fromarray(mask * np.uint8(15)) for mask in WALK]
+    for frame in paletted:
+        frame.putpalette([0, 0, 0] * 15 + [192, 128, 128])
+    np.testing.assert_array_equal(Walk(paletted)(), EXPECTED)
+    np.testing.assert_array_equal(features.gei(paletted), features.gei(WALK))
+    for frames in ([shadowed(mask, 127) for mask in WALK], [f.convert("RGB") for f in paletted]):
+        (sample,) = from_inputs(["gei"], np.stack(frames))
+        np.testing.assert_array_equal(sample.inputs["gei"].source(), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda gei: gei // 16 * 17, lambda gei: gei.repeat(4, axis=0).repeat(4, axis=1)],
+    ids=["16 greys", "enlarged"],
+)
+def test_geis_with_flat_patches_are_no_masks(walkers, change):
+    geis = np.stack([change(pixels(file)) for file in sorted(walkers.glob("GEI/*"))[:3]])
+    assert len(from_inputs(["gei"], geis)) == 3
+
+
+def test_an_empty_sequence_is_named_and_the_others_are_done(tiny_run, tmp_path, odr):
+    empty = write(tmp_path / "walks/anna/2", [])
+    (empty / "Thumbs.db").touch()
+    write(tmp_path / "walks/anna/1")
+    for command in (["predict", tiny_run], ["gei", f"--out={tmp_path / 'geis'}"]):
+        status, output, message = odr(*command, tmp_path / "walks")
+        assert status == 1
+        assert f"{empty} holds no pictures" in message
+        assert len(output.splitlines()) == 3 or output.startswith("Wrote 1 GEI")
 
 
 def test_frames_are_in_numeric_order_and_clutter_is_ignored(tmp_path):
@@ -73,14 +117,14 @@ def test_one_error_names_each_faulty_sequence(tmp_path, monkeypatch):
     monkeypatch.setattr(silhouettes, "MOST_FRAMES", 12)
     write(tmp_path / "blank", WALK & False)
     (write(tmp_path / "cut") / "7.png").write_bytes(b"\x89PNG")
-    write(write(tmp_path / "sizes"), WALK[:1, 1:])
+    write(tmp_path / "pair", np.concatenate([WALK, WALK[::-1]], axis=2))
     write(tmp_path / "two/a"), write(tmp_path / "two/b")
     write(tmp_path / "long", [*WALK, *WALK])
     (tmp_path / "empty").mkdir()
     causes = {
         "blank": "No frame shows a walker",
         "cut": "7.png cannot be read",
-        "sizes": "Give every frame one size",
+        "pair": "Two walkers",
         "two": "several sequences",
         "long": "24 frames, and the limit is 12",
         "empty": "no pictures",
