@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 from PIL import Image, ImageOps
 
 from odr_jax.constants import GEI_SIZE
@@ -15,9 +15,12 @@ LEAST_BACKGROUND = 0.4  # share of the pixels
 BLACK = 24  # a grey level that leaves room for JPEG ringing
 
 _USUAL = 98  # percent of the walkers
+_SMALLEST_PIECE = 0.02  # of the largest; a real walker's head or feet may lie apart
+_LEAST_CONTACT = 0.01  # of the brightest row; JPEG ringing clings to the head by less
 # Lengths are shares of the picture's height.
 _SLACK = 1.5 / GEI_SIZE[0]
 _MOST_MARGIN, _MOST_SWAY = 0.05, 0.05
+_FRINGE = 0.25
 _HALF_WIDTH = 0.28  # of the part of a walker whose asymmetry is read
 _GRID = (12, 16)  # columns and rows
 # Cosines with the usual asymmetry. A side view that faces the usual way has about 0.75.
@@ -85,11 +88,27 @@ def locate(grey: Image.Image) -> Location:
     bright = pixels > BLACK
     if not 0 < np.count_nonzero(bright) < (1 - LEAST_BACKGROUND) * bright.size:
         return np.zeros(_ASYMMETRY.start + math.prod(_GRID) // 2)
-    rows, mass = np.flatnonzero(bright.any(axis=1)), pixels.sum(axis=0, dtype=np.uint32)
-    top, bottom = int(rows[0]), int(rows[-1]) + 1
+    body = pixels * bright
+    left, right = _extent(body.T)
+    top, bottom = _extent(body[:, left:right])
+    # The faint fringe of the legs counts too, but not the noise in a wide margin.
+    fringe = round(_FRINGE * (bottom - top))
+    near = slice(max(0, left - fringe), right + fringe)
+    mass = np.zeros(grey.width, np.uint32)
+    mass[near] = pixels[top:bottom, near].sum(axis=0, dtype=np.uint32)
     centroid = float(mass @ np.arange(len(mass)) / mass.sum()) + 0.5
     place = *grey.size, top, bottom, median_column(mass), median_column(mass[::-1])
     return np.concatenate([place, _asymmetry(grey, top, bottom, centroid)])
+
+
+def _extent(body: UInt8[np.ndarray, "h w"]) -> tuple[int, int]:
+    """The first row of the body and the one after its last, whatever specks lie around it."""
+    mass = body.sum(axis=1, dtype=np.uint32)
+    contact = np.minimum(body[:-1], body[1:]).sum(axis=1, dtype=np.uint32)
+    piece = np.concatenate([[0], np.cumsum(contact <= _LEAST_CONTACT * mass.max())])
+    pieces = np.bincount(piece, mass)
+    rows = np.flatnonzero((pieces >= _SMALLEST_PIECE * pieces.max())[piece])
+    return int(rows[0]), int(rows[-1]) + 1
 
 
 def _margin_and_offset(location: Location, mirrored: bool = False) -> tuple[float, float]:

@@ -1,4 +1,5 @@
 import dataclasses
+import io
 import json
 
 import numpy as np
@@ -45,6 +46,18 @@ def framed(geis):
 def test_unseen_geis_are_restored_exactly(framed, geis, change):
     for gei in geis[40:]:
         np.testing.assert_array_equal(load(framed, change(gei)), gei)
+
+
+def test_stray_pixels_specks_and_jpeg_noise_do_not_move_the_frame(framed, geis):
+    rng = np.random.default_rng(0)
+    for gei in geis[40:]:
+        padded = np.pad(gei, [(30, 21), (13, 50)])
+        dirty, file = padded.copy(), io.BytesIO()
+        dirty[rng.integers(28, size=9), rng.integers(151, size=9)] = 40
+        dirty[165:169, 55:59] = dirty[20:34, 130:133] = 255
+        np.testing.assert_array_equal(load(framed, dirty), gei)
+        Image.fromarray(padded).save(file, "JPEG", quality=40)
+        assert np.abs(load(framed, Image.open(file)) - gei.astype(int)).mean() < 4
 
 
 def test_a_gei_of_another_size_with_margins(framed, geis):
