@@ -91,8 +91,10 @@ def _is_whole(alone: _Figure, together: _Figure, white: bool) -> bool:
     lead = together.unlikeness - alone.unlikeness
     height = alone.bottom - alone.top
     above, below = (alone.top - together.top) / height, (together.bottom - alone.bottom) / height
-    if lead > _CLEAR_LEAD:  # a limb may have a body's proportions, but not its height
-        return together.unlikeness > _MOST_UNLIKE or above + below < _LONGEST_REFLECTION
+    if above + below > _LONGEST_REFLECTION and together.unlikeness <= _MOST_UNLIKE:
+        return False  # a limb may have a body's proportions, but not its height
+    if lead > _CLEAR_LEAD:
+        return True
     if max(above, below) < _THICKEST_OUTLINE:
         return lead > -_THIN_LAG
     # Above a body lies its head. Below lie its legs, unless it is white or they outreach a stride.

@@ -255,6 +255,20 @@ def test_a_real_walk_with_a_broken_body_is_neither_parts_nor_two_people(real_dat
     np.testing.assert_array_equal(gei(np.where(masks, 255, 127 * shadow)), gei(masks))
 
 
+def test_no_part_of_a_real_walker_is_taken_for_the_whole(real_data):
+    files = sorted(real_data.glob("casia_a/hy/00_1/*.png"))[::3]
+    masks = [np.asarray(Image.open(file)) > 0 for file in files]
+
+    def fourteen_parts(mask):
+        rows, columns = np.nonzero(mask)
+        band = 7 * (rows - rows[0]) // (rows[-1] + 1 - rows[0])
+        labels = np.zeros(mask.shape, np.uint8)
+        labels[mask] = 18 * (1 + 2 * band + (columns > np.median(columns)))
+        return labels
+
+    np.testing.assert_array_equal(gei(map(fourteen_parts, masks)), gei(masks))
+
+
 def test_specks_alone_are_no_walker():
     with pytest.raises(InputError, match="No frame shows a walker"):
         gei(np.random.default_rng(0).random((40, 240, 352)) < 0.002)
