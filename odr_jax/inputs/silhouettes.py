@@ -21,7 +21,7 @@ SILHOUETTES = "silhouettes"
 MOST_FRAMES = 10_000
 MOST_FRAME_PIXELS = 36 * 10**6  # 8K video
 
-_VERSION = 2  # raise it when the same frames would give another GEI
+_SALT = 1  # stored runs know their walks by these digests, so it can never change
 _JUDGED = 3  # pictures
 # Shares of the foreground. A GEI from the side has 0.2 or more, and a blurred mask up to 0.1.
 _MOST_SHADED, MOST_SHADED_IF_BLURRED = 0.04, 0.12
@@ -51,7 +51,7 @@ class Walk:
         except InputError:
             return ""
         parts = [Input(frame).digest for frame in frames]
-        return combined_digest([_VERSION, *parts]) if all(parts) else ""
+        return combined_digest([_SALT, *parts]) if all(parts) else ""
 
     def _energy(self) -> np.ndarray:
         from odr_jax.features.foreground import to_masks
