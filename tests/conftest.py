@@ -127,9 +127,31 @@ def tiny_run(tiny, tmp_path_factory, _no_plots):
         return odr_jax.train(tiny(), tmp_path_factory.mktemp("runs") / "tiny").folder
 
 
+def vowels(pitch, formant_scale):
+    """0.75 s of "yah-wee-ah" at 16 kHz: gliding harmonics under moving formants."""
+    time = np.arange(12000) / 16000
+    pitches = pitch * (1.1 - 0.3 * time + 0.1 * np.sin(2 * np.pi * 2.5 * time))
+    numbers = np.arange(1, 7000 // pitches.max())[:, None]
+    harmonics = numbers * pitches[None]
+    gains = 1 / numbers
+    for path in [(300, 750, 350, 300, 700), (2200, 1200, 800, 2200, 1200), [2700] * 5, [3600] * 5]:
+        formant = formant_scale * np.interp(time, np.linspace(0, 0.75, 5), path)
+        gains = gains / np.abs(1 - (harmonics / formant) ** 2 + 100j * harmonics / formant**2)
+    voice = (gains * np.sin(2 * np.pi * harmonics.cumsum(axis=1) / 16000)).sum(axis=0)
+    voice *= np.abs(np.sin(2 * np.pi * 2 * time)) ** 0.5
+    return voice / voice.std()
+
+
+@pytest.fixture(scope="session")
+def voice():
+    """Three seconds at 16 kHz that pass for wideband speech."""
+    spoken = np.concatenate([vowels(pitch, 1) for pitch in (150, 170, 140, 160)])
+    return (0.1 * spoken + np.random.default_rng(0).normal(0, 0.002, len(spoken))).astype("f4")
+
+
 @pytest.fixture(scope="session")
 def people(tmp_path_factory):
-    """A manifest of 24 simulated people: stripes and hums that follow their age and gender."""
+    """A manifest of 24 simulated people: stripes and vowels that follow their age and gender."""
     folder, random = tmp_path_factory.mktemp("people"), np.random.default_rng(0)
     lines = ["id,subject,age,gender,face,speech,quality"]
     for number in range(48):
@@ -139,11 +161,7 @@ def people(tmp_path_factory):
         face = 128 + 50 * np.sin((0.4 + 0.4 * group) * x) + 40 * male * np.sin(0.9 * y)
         face += random.normal(0, 15, face.shape)
         Image.fromarray(face.clip(0, 255).astype(np.uint8)).save(folder / f"{number}.png")
-        time = np.arange(12000) / 16000
-        voice = np.sin(2 * np.pi * (220 - 100 * male) * time) + np.sin(
-            2 * np.pi * 700 * (group + 1) * time
-        )
-        voice = voice * (1 + np.sin(2 * np.pi * 4 * time)) + random.normal(0, 0.1, len(time))
+        voice = vowels(160 - 50 * male, 1.3 - 0.15 * group) + random.normal(0, 0.01, 12000)
         with wave.open(str(folder / f"{number}.wav"), "wb") as file:
             file.setparams((1, 2, 16000, 0, "NONE", ""))
             file.writeframes((voice * 5000).astype("<i2").tobytes())

@@ -67,7 +67,8 @@ def from_named(modalities: Sequence[str], named: Mapping[str, Any]) -> Dataset:
 
 
 def _as_list(inputs: Any, kinds: Kinds, column: str | None) -> list[Any]:
-    one = isinstance(inputs, str | os.PathLike) or any(k.accepts(inputs, column) for k in kinds)
+    one = isinstance(inputs, str | os.PathLike | Mapping)  # whose keys are no paths
+    one = one or any(kind.accepts(inputs, column) for kind in kinds)
     items = inputs if isinstance(inputs, Iterable) and not one else [inputs]
     return [Path(x).expanduser() if isinstance(x, str | os.PathLike) else x for x in items]
 

@@ -1,9 +1,11 @@
 """Any recording, as the samples of one channel."""
 
+import contextlib
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import av
 import numpy as np
@@ -12,6 +14,8 @@ from jaxtyping import Float32
 from odr_jax.errors import InputError
 from odr_jax.features.waveforms import MAX_RATE, MAX_SECONDS
 from odr_jax.inputs.folders import suffix_of
+from odr_jax.inputs.modality import Input
+from odr_jax.storage import combined_digest
 
 _SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".opus", ".ogg", ".oga", ".sph", ".nist"),
@@ -26,15 +30,37 @@ _SLACK_SECONDS = 0.2  # a stated length may include the codec's padding
 _SLACK_BYTES = 64  # some writers miscount a WAV header
 _UNKNOWN_SIZE = 0x7FFF0000  # a WAV written to a pipe states at least this
 _LONGEST_OGG_PAGE = 65_307  # bytes
+_LEAD_SECONDS = 0.5  # after a seek, a lossy codec needs some frames to settle
 
 
-def read_audio(path: Path, channel: int | None = None) -> tuple[Float32[np.ndarray, " t"], int]:
-    """The first 30 s of a file, with a full scale of 1, and their rate in Hz.
+class Sound(NamedTuple):
+    """Mono audio, and its samples a second."""
+
+    samples: np.ndarray
+    rate: int
+
+    @property
+    def digest(self) -> str:
+        return combined_digest([Input(self.samples).digest, self.rate])
+
+
+def read_audio(path: Path, channel: int | None = None) -> Sound:
+    """The first block of `stream_audio`."""
+    with contextlib.closing(stream_audio(path, channel)) as blocks:
+        return next(blocks)
+
+
+def stream_audio(
+    path: Path, channel: int | None = None, start: float = 0.0, end: float = math.inf
+) -> Generator[Sound]:
+    """A file in blocks of 30 s with a full scale of 1, decoded only as far as they are read.
 
     Args:
         path: WAV, FLAC, MP3, M4A, Ogg, Opus, NIST SPHERE or the like, known by its content.
         channel: Counted from 0. None takes the mean of the channels, but is an error for a SPHERE
             file with several, since there they are different speakers.
+        start: In seconds.
+        end: In seconds. The file may end sooner.
 
     Raises:
         InputError: The file is missing, empty, truncated or not audio, or lacks the channel.
@@ -45,7 +71,7 @@ def read_audio(path: Path, channel: int | None = None) -> tuple[Float32[np.ndarr
         with path.open("rb") as file:
             _check_ending(path, file)
             with av.open(file, "r", container_options=_OPTIONS, **tags) as source:
-                return _decode(path, source, channel)
+                yield from _blocks(path, source, channel, start, end)
     except InputError:
         raise
     except FileNotFoundError as error:
@@ -61,24 +87,59 @@ def is_audio_name(path: Path | str) -> bool:
     return suffix_of(path) in _SUFFIXES
 
 
-def _decode(path: Path, source: Any, channel: int | None) -> tuple[Float32[np.ndarray, " t"], int]:
-    pieces, count, rate, is_call = [], 0, 0, source.format.name == "nistsphere"
+def _blocks(
+    path: Path, source: Any, channel: int | None, start: float, end: float
+) -> Iterator[Sound]:
+    is_call, pieces, held, rate = source.format.name == "nistsphere", [], 0, 0
+    place = None  # of the next sample in the file
+    sought = _seek(source, start - _LEAD_SECONDS)
     for frame in _frames(path, source):
         if frame.sample_rate > MAX_RATE:
             raise InputError(
                 f"{path} has a rate of {frame.sample_rate:,} Hz, and the limit is {MAX_RATE:,}. "
                 "Resample it."
             )
-        samples = frame.to_ndarray().reshape(frame.samples, -1)
-        pieces.append(_one_channel(path, samples, channel, is_call))
-        count, rate = count + frame.samples, frame.sample_rate
-        if count >= MAX_SECONDS * rate:
+        rate = frame.sample_rate
+        if place is None:
+            place = round((frame.time - _origin(source)) * rate) if sought else 0
+        samples = _one_channel(
+            path, frame.to_ndarray().reshape(frame.samples, -1), channel, is_call
+        )
+        first, last = (round(min(max(0, x * rate - place), len(samples))) for x in (start, end))
+        pieces.append(samples[first:last])
+        place, held = place + len(samples), held + last - first
+        while held >= (size := MAX_SECONDS * rate):
+            block, rest = np.split(np.concatenate(pieces), [size])
+            pieces, held = [rest.copy()], len(rest)
+            yield Sound(block, rate)
+        if place >= end * rate:
             break
-    if not count:
+    if place is None or place <= start * rate:
+        if start:
+            raise InputError(f"{path} ends before {start:g} s. Correct the segment's times.")
         raise InputError(f"{path} holds no sound. Replace it with a recording.")
-    if count / rate < min(_stated_seconds(source) - _SLACK_SECONDS, MAX_SECONDS):
+    if place / rate < min(_stated_seconds(source), end) - _SLACK_SECONDS:
         raise _truncated(path)
-    return np.concatenate(pieces)[: MAX_SECONDS * rate], rate
+    yield Sound(np.concatenate(pieces), rate)
+
+
+def _seek(source: Any, seconds: float) -> bool:
+    """Whether it moved, to a frame at or before that time."""
+    stream = source.streams.audio[0] if source.streams.audio else None
+    # Shorten has no frames that could be decoded without all earlier ones.
+    if seconds <= 0 or not stream or getattr(stream.codec_context, "name", "shorten") == "shorten":
+        return False
+    try:
+        source.seek(int((seconds + _origin(source)) / stream.time_base), stream=stream)
+    except av.FFmpegError:  # past the end, which decoding then finds
+        return False
+    return True
+
+
+def _origin(source: Any) -> float:
+    """The time that the first sample is stamped with."""
+    stream = source.streams.audio[0]
+    return float((stream.start_time or 0) * stream.time_base)
 
 
 def _frames(path: Path, source: Any) -> Iterator[Any]:

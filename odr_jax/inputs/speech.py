@@ -1,63 +1,62 @@
 """Voices, from files or samples, and with noise mixed in where an experiment asks for it."""
 
+import contextlib
 import dataclasses
 import functools
+import itertools
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Float
 
 from odr_jax.constants import SPEECH
 from odr_jax.errors import InputError
-from odr_jax.features import waveforms
-from odr_jax.inputs.audio import is_audio_name, read_audio
+from odr_jax.features import voice_activity, waveforms
+from odr_jax.features.waveforms import MAX_SECONDS
+from odr_jax.inputs.audio import Sound, is_audio_name, read_audio, stream_audio
 from odr_jax.inputs.modality import Input, Modality, Signal
 from odr_jax.storage import combined_digest, file_digest
 
 _CHANNELS = {"a": 0, "b": 1, "left": 0, "right": 1} | {str(number): number for number in range(64)}
-_QUIET = 0.01  # of full scale: -40 dB
-_STEADY = 2.0  # ratio of powers, which in speech is in the hundreds
-_FRAME_SECONDS = 0.05
-
-
-class Sound(NamedTuple):
-    """Mono audio, and its samples a second."""
-
-    samples: np.ndarray
-    rate: int
-
-    @property
-    def digest(self) -> str:
-        return combined_digest([Input(self.samples).digest, self.rate])
+_SAMPLE_KEYS = ("array", "raw", "waveform", "samples")
+_RATE_KEYS = ("sampling_rate", "sample_rate", "rate")
+_SEARCHED_SECONDS = 3 * 3600
+_NARROW_SHARE = 0.1  # if so many of the training recordings are narrow, the model knows such sound
+_NARROWER = 0.75  # of the learnt bandwidth: a telephone's is half that of wideband speech
 
 
 @dataclasses.dataclass(frozen=True)
 class Speech(Modality):
-    """Its signal is a `Sound`."""
+    """Its signal is a `Sound`: the first 30 s of speech in a recording."""
 
     trim: bool = False
     """Whether to cut long pauses, which would swamp an encoder's averages over time."""
+    bandwidth: float = 0.0
+    """In Hz, what nearly all the training recordings reach. 0 takes any."""
 
     name = SPEECH
-    forms = "a sound as the pair (samples, sample_rate)"
+    forms = 'a sound as (samples, sample_rate) or {"array": samples, "sampling_rate": sample_rate}'
 
     @classmethod
     def accepts(cls, value: Any, column: str | None = None) -> bool:
         if isinstance(value, Path):
             return is_audio_name(value)
-        return isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], numbers.Real)
+        return _samples_and_rate(value) is not None
 
     @classmethod
     def from_value(cls, value: Any, column: str | None = None) -> Input:
         if isinstance(value, Path):
             return Input(value)
-        samples = np.asarray(value[0])
+        given, rate = _samples_and_rate(value) or (None, 0)
+        try:
+            samples = np.asarray(given)
+        except ValueError as error:
+            raise InputError(f"The samples are of uneven lengths. Give {cls.forms}.") from error
         if samples.ndim == 2 and 0 < min(samples.shape) <= 2 and samples.dtype.kind in "iuf":
             samples = samples.mean(axis=int(np.argmin(samples.shape))).astype(samples.dtype)
-        return Input(Sound(samples, int(value[1])))
+        return Input(Sound(samples, waveforms.checked_rate(rate)))
 
     @classmethod
     def read_hint(cls, column: str, cell: str, locate: Callable[[str], Path]) -> int:
@@ -69,23 +68,44 @@ class Speech(Modality):
 
     @classmethod
     def check(cls, given: Input) -> None:
-        _read(given)
+        with contextlib.closing(_blocks(given)) as blocks:
+            next(blocks)
 
     def load(self, given: Input, screened: bool = False) -> Signal:
-        sound = _read(given)
+        sound, located = _find_speech(given)
         waveforms.standardise(*sound)  # refuses what is silent or too short
-        if screened and _is_steady_noise(sound):
-            raise InputError("the recording has no speech, only a steady noise.")
+        if screened and not located:
+            raise InputError(
+                "no speech was found in the recording. Give one in which a person is heard "
+                f"talking, within the first {_SEARCHED_SECONDS // 3600} hours."
+            )
+        if screened and (reach := waveforms.bandwidth(*sound)) < _NARROWER * self.bandwidth:
+            raise InputError(
+                f"the recording holds no sound above {reach / 1000:.1f} kHz, like a telephone "
+                f"call, and the model learnt from recordings that reach {self.bandwidth / 1000:.1f}"
+                " kHz. Record at 16 kHz or more, or train on recordings like this one."
+            )
         if self.trim:
             sound = Sound(waveforms.without_long_pauses(*sound), sound.rate)
-        return Signal(sound)
+        return Signal(sound, located)
+
+    def inspect(self, given: Input) -> float:
+        return given.remember("bandwidth", lambda: waveforms.bandwidth(*_find_speech(given)[0]))
+
+    def fit(self, inspected: Sequence[float]) -> Self:
+        reach = np.quantile(inspected, _NARROW_SHARE, method="lower")
+        return dataclasses.replace(self, bandwidth=float(reach))
+
+    @property
+    def unframed(self) -> Self:
+        return dataclasses.replace(self, bandwidth=0.0)
 
 
 class Noise:
     """A recording to mix into speech, at a signal-to-noise ratio in dB."""
 
     def __init__(self, path: Path, snr: float) -> None:
-        sound = Sound(*read_audio(path))
+        sound = read_audio(path)
         if not sound.samples.any():
             raise InputError(f"The noise file {path} is silent. Choose another.")
         self.digest, self.snr = file_digest(path), snr
@@ -106,31 +126,45 @@ class _Noisy:
 
     def __call__(self) -> Sound:
         """The recording's content fixes where in the noise it starts."""
-        samples, rate = _read(self.speech)
+        (samples, rate), _ = _find_speech(self.speech)
         noise = self.noise.at_rate(rate)
         offset = int(combined_digest([self.speech.digest]), 16) % len(noise)
         return Sound(waveforms.mix_noise(samples, noise, self.noise.snr, offset), rate)
 
 
-def _read(given: Input) -> Sound:
-    if isinstance(given.source, Path):
-        return Sound(*read_audio(given.source, given.hints.get("channel")))
-    return given.source() if callable(given.source) else Sound(*given.source)
+def _samples_and_rate(value: Any) -> tuple[Any, Any] | None:
+    """From a pair in either order, or from a mapping as audio libraries give it."""
+    if isinstance(value, Mapping):
+        value = [value[key] for key in (*_SAMPLE_KEYS, *_RATE_KEYS) if key in value]
+    if isinstance(value, tuple | list) and len(value) == 2:
+        for samples, rate in value, value[::-1]:
+            is_array = isinstance(samples, list | tuple) or getattr(samples, "ndim", 0) > 0
+            if is_array and isinstance(rate, numbers.Real):
+                return samples, rate
+    return None
 
 
-def _is_steady_noise(sound: Sound) -> bool:
-    """Whether it is a hiss, hum or tone, such as recorded silence."""
-    size, samples = round(_FRAME_SECONDS * sound.rate), sound.samples
-    frames = samples[: len(samples) // size * size].reshape(-1, size)
-    frames = frames / waveforms.full_scale(samples)
-    # Neither a recorder's padding nor the frames that it ends in belong to the sound.
-    frames = frames[np.convolve(np.ptp(frames, axis=1) == 0, [1, 1, 1], "same") == 0]
-    # Differences leave out the rumble, whose power wanders, but also speech under a loud hiss.
-    if not len(frames) or not _is_steady(np.diff(frames)):
-        return False
-    return bool(frames.std() < _QUIET) or _is_steady(frames)
+def _blocks(given: Input) -> Generator[Sound]:
+    """At least one. Files and samples are cut alike, and so give the same answer."""
+    # The segments of a recording share its `Input`, so that the file is hashed once.
+    source = given.source.source if isinstance(given.source, Input) else given.source
+    if isinstance(source, Path):
+        yield from stream_audio(source, **given.hints)
+        return
+    samples, rate = source() if callable(source) else source
+    size = MAX_SECONDS * waveforms.checked_rate(rate)
+    for start in range(0, len(samples) or 1, size):
+        yield Sound(samples[start : start + size], rate)
 
 
-def _is_steady(frames: Float[np.ndarray, "frames samples"]) -> bool:
-    low, high = np.percentile(frames.var(axis=1), [5, 95])
-    return bool(high < _STEADY * low)
+def _find_speech(given: Input) -> tuple[Sound, bool]:
+    """Up to 30 s of speech and True, or else the start of the recording and False."""
+    with contextlib.closing(_blocks(given)) as blocks:
+        first, found = next(blocks), []
+        size, count = MAX_SECONDS * first.rate, _SEARCHED_SECONDS // MAX_SECONDS
+        for samples, rate in itertools.islice(itertools.chain([first], blocks), count):
+            found.append(samples[voice_activity.spoken(samples, rate)])
+            if sum(map(len, found)) >= size:
+                break
+    speech = np.concatenate(found)[:size]
+    return (Sound(speech, first.rate), True) if len(speech) else (first, False)

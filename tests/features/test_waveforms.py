@@ -3,9 +3,7 @@ import pytest
 
 from odr_jax.errors import InputError
 from odr_jax.features import mix_noise, resample
-from odr_jax.features.waveforms import without_long_pauses
-from odr_jax.inputs import Input
-from odr_jax.inputs.speech import Sound, Speech
+from odr_jax.features.waveforms import bandwidth, without_long_pauses
 
 
 def tone(frequency, rate):
@@ -49,14 +47,8 @@ def test_half_a_second_of_each_pause_is_kept(background):
     assert len(without_long_pauses(np.r_[word, pause[:4000], word], 8000)) == 2.5 * 8000
 
 
-def screen_sound(sound):
-    Speech().load(Input(sound), screened=True)
-
-
-def test_steady_sounds_are_refused_and_syllables_under_a_hiss_are_not():
-    hiss = np.random.default_rng(0).normal(0, 0.002, 3 * 8000)
-    padded, whole_numbers = np.r_[np.zeros(2100), hiss], (hiss * 2**15).astype(np.int16)
-    for steady in (padded, whole_numbers, 100 * hiss, tone(440, 8000)):
-        with pytest.raises(InputError, match="steady noise"):
-            screen_sound(Sound(steady, 8000))
-    screen_sound(Sound(0.5 * tone(150, 8000) * tone(2, 8000) + 100 * hiss[:8000], 8000))
+@pytest.mark.parametrize("rate", [8000, 11_025, 16_000, 44_100])
+def test_the_bandwidth_is_that_of_the_lowest_rate_that_a_sound_has_had(rate):
+    hiss = np.random.default_rng(0).normal(size=rate)
+    for samples, stored_at in (hiss, rate), (resample(hiss, rate, 48_000), 48_000):
+        assert bandwidth(samples, stored_at) == pytest.approx(min(rate / 2, 8000), rel=0.15)

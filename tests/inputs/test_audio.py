@@ -7,7 +7,8 @@ import pytest
 
 from odr_jax.errors import InputError
 from odr_jax.features import cortical, resample
-from odr_jax.inputs.audio import is_audio_name, read_audio
+from odr_jax.inputs import audio
+from odr_jax.inputs.audio import is_audio_name, read_audio, stream_audio
 
 RATE = 16_000
 CODECS = {
@@ -146,6 +147,25 @@ def test_nothing_after_30_seconds_is_decoded(tmp_path):
     path.write_bytes(whole[: len(whole) // 2] + np.random.default_rng(0).bytes(len(whole) // 2))
     samples, _ = read_audio(path)
     np.testing.assert_allclose(samples, tones(440, seconds=30, rate=8000)[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("suffix", [*CODECS, ".sph"])
+def test_a_segment_is_that_part_of_the_whole(tmp_path, suffix):
+    sweep = 0.5 * np.sin(np.linspace(0, 100, 4 * RATE)[None] ** 2)
+    path = (sphere if suffix == ".sph" else encode)(tmp_path / f"a{suffix}", sweep)
+    whole, rate = read_audio(path)
+    for start, end in (0.25, 1), (2.5, 3.25), (3, 99):
+        ((part, _),) = stream_audio(path, start=start, end=end)
+        np.testing.assert_allclose(part, whole[int(start * rate) : int(end * rate)], atol=0.02)
+    with pytest.raises(InputError, match="ends before 20 s"):
+        next(stream_audio(path, start=20, end=21))
+
+
+def test_nothing_long_before_a_segment_is_decoded(tmp_path, monkeypatch):
+    path, decoded = encode(tmp_path / "a.flac", tones(440, seconds=20)), []
+    monkeypatch.setattr(audio, "_one_channel", lambda _, x, *__: decoded.append(len(x)) or x[:, 0])
+    next(stream_audio(path, start=17, end=18))
+    assert sum(decoded) < 2.5 * RATE
 
 
 @pytest.mark.parametrize("suffix", [*CODECS, ".sph"])

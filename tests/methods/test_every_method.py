@@ -57,7 +57,8 @@ def mixed(real_data, walkers, people, tmp_path_factory):
             samples = np.frombuffer(file.readframes(random.integers(8000, 12000)), "<i2")
         if tested:
             gei, face = reframed(gei, random), ImageOps.expand(face, (n % 2 * 90, 0, 0, n % 2 * 40))
-        files = write_inputs(folder, n, gei, face, (samples, int(random.choice([8000, 16000]))))
+        rate = int(random.choice([8000, 16000]))
+        files = write_inputs(folder, n, gei, face, (samples[:: 16000 // rate], rate))
         labels = f"{random.integers(5, 70)},{'FM'[random.integers(2)]}"
         lines.append(f"s{n},p{n},{labels},{files},{'test' if tested else 'train'}\n")
     header, trained = "id,subject,age,gender,gei,face,speech,split\n", lines[: PEOPLE - TESTED]

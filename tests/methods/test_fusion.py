@@ -43,7 +43,7 @@ def test_silence_and_a_photo_without_a_face_get_no_age(fusion_run):
     model = odr_jax.load(fusion_run)
     with pytest.raises(InputError, match=r"(?i)silen"):
         model.predict(speech=(np.zeros(16000), 16000))
-    with pytest.raises(InputError, match="steady noise"):
+    with pytest.raises(InputError, match="no speech"):
         model.predict(speech=(np.random.default_rng(0).normal(0, 3e-4, 48000), 16000))
     with pytest.raises(InputError, match="no face was found"):
         model.predict(face=np.random.default_rng(0).integers(0, 256, (90, 120), np.uint8))

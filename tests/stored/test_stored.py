@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import odr_jax
+from odr_jax.data.arguments import from_inputs
 from odr_jax.registry import METHODS
 from odr_jax.storage import FORMAT_VERSION
 
@@ -22,7 +23,9 @@ def test_every_method_is_stored_in_the_present_format():
 def test_a_stored_model_answers_as_it_did(name):
     file = HERE / name
     stored = json.loads(file.read_text())
-    answers = odr_jax.load(file.with_suffix("")).predict(file.parent / stored["inputs"]).arrays()
+    model = odr_jax.load(file.with_suffix(""))
+    # Unscreened, since the voice of the earlier formats is a hum.
+    answers = model.answer(from_inputs(model.modalities, file.parent / stored["inputs"])).arrays()
     for column, expected in stored["answers"].items():
         np.testing.assert_allclose(
             answers[column], np.array(expected, float), atol=1e-3, err_msg=column
