@@ -25,6 +25,7 @@ _MEL_EDGES = np.geomspace(700 + 60, 700 + 3700, BANDS + 2) - 700  # Hz
 _PEAK_FRAMES = 95  # levels count from the peak of these 1.5 s, so that the gain does not matter
 _FLOOR = 1e-5  # of that peak's power
 _EVIDENCE = 20.0  # the sum of logits over a run of positive ones, which makes it an utterance
+_DOUBTFUL = -2.0  # a logit
 _MARGIN = 0.5  # seconds are kept on each side of speech
 _LONGEST_PAUSE = 5.0  # seconds; a shorter one is part of how someone speaks, if it is quiet:
 _PAUSE_ENERGY = 16  # with less energy than so many steps of the speech, which make 0.5 s
@@ -45,7 +46,9 @@ def spoken(samples: np.ndarray, sample_rate: int) -> Bool[np.ndarray, " t"]:
     powers = np.pad(wave, (0, -len(wave) % STEP)).reshape(-1, STEP).var(axis=1)
     for (pause,) in find_objects(label(~kept)[0]):
         is_short = pause.stop - pause.start < _LONGEST_PAUSE * RATE / STEP
-        kept[pause] = is_short and powers[pause].sum() < _PAUSE_ENERGY * powers[speech].mean()
+        is_quiet = powers[pause].sum() < _PAUSE_ENERGY * powers[speech].mean()
+        # A drawn-out word can fall short of an utterance, but a tone or a tune is never in doubt.
+        kept[pause] = is_short and (is_quiet or odds[pause].max() > _DOUBTFUL)
     return kept[np.arange(len(samples)) * RATE // (sample_rate * STEP)]
 
 
