@@ -16,6 +16,7 @@ from odr_jax.spreadsheets import SPREADSHEET_SUFFIXES
 Kinds = Sequence[type[Modality]]
 
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEET_SUFFIXES)
+_LONGEST_PATH, _LONGEST_NAME = 4096, 255  # characters
 
 
 def from_inputs(modalities: Sequence[str], inputs: Any, column: str | None = None) -> Dataset:
@@ -70,7 +71,14 @@ def _as_list(inputs: Any, kinds: Kinds, column: str | None) -> list[Any]:
     one = isinstance(inputs, str | os.PathLike | Mapping)  # whose keys are no paths
     one = one or any(kind.accepts(inputs, column) for kind in kinds)
     items = inputs if isinstance(inputs, Iterable) and not one else [inputs]
-    return [Path(x).expanduser() if isinstance(x, str | os.PathLike) else x for x in items]
+    return [_path(x) if isinstance(x, str | os.PathLike) else x for x in items]
+
+
+def _path(text: str | os.PathLike) -> Path:
+    name = os.fspath(text)
+    if len(name) > _LONGEST_PATH or len(Path(name).name) > _LONGEST_NAME:
+        raise InputError(f'"{name[:30]}…" is not a path. If it is base64, pass the decoded bytes.')
+    return Path(name).expanduser()
 
 
 def _sample(name: str, value: Any, kinds: Kinds, column: str | None) -> Sample:

@@ -26,7 +26,7 @@ class Examples:
     One may lie on disk. It has a `shape`, and indexing it with an array of rows reads those.
     """
     located: Bool[np.ndarray, " n"]
-    """False for a photo that was used whole, because no face was found in it."""
+    """False for an input that was used whole, because the person was not found in it."""
     problems: Mapping[int, str] = dataclasses.field(default_factory=dict)
     """Why a row lacks an input that it was given. Training has no such rows."""
     preprocessor: Preprocessor | None = None

@@ -16,7 +16,7 @@ _COUNTED = {
     ),
     "genders_missing": "Samples that are labelled neither female nor male, and count for age alone",
     "unanswered": "Samples that got no answer and are not scored (predictions.csv says why)",
-    "faces_not_found": "Photos used whole, because no face was found in them",
+    "faces_not_found": "Inputs used whole, because no face or speech was found in them",
     "linked_subjects": "Subjects counted as one with another, because they share a file",
 }
 

@@ -41,7 +41,7 @@ class Predictions:
     problem: Shaped[np.ndarray, " n"] | None = None
     """Why a row has no answer, or which of its inputs was left out. Empty if all is well."""
     located: Bool[np.ndarray, " n"] | None = None
-    """False where no face was found, and the photo was used whole."""
+    """False where no face or no speech was found, and the input was used whole."""
 
     def __post_init__(self) -> None:
         if self.problem is not None:  # an array of objects could be stored only as a pickle

@@ -1,3 +1,4 @@
+import base64
 import io
 import struct
 
@@ -51,6 +52,12 @@ def test_a_photo_is_one_input_with_its_channels_first_or_as_an_open_file(real_da
         (sample,) = from_inputs(["face"], given)
         np.testing.assert_array_equal(face.load(sample.inputs["face"]).values, photo)
     assert len(from_inputs(["face"], np.stack([Image.open(x).convert("L") for x in files]))) == 3
+
+
+def test_base64_is_refused_in_a_few_words():
+    text = base64.b64encode(np.random.default_rng(0).bytes(9000)).decode()
+    with pytest.raises(InputError, match=r"^.{30,60}base64, pass the decoded bytes.$"):
+        from_inputs(["face"], text)
 
 
 def test_a_wider_or_narrower_gei_is_not_stretched():
