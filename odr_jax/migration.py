@@ -56,7 +56,7 @@ def fingerprint(saved: Json, config: Json, used: Json, defaults: Json) -> Json:
     """
     fields = {name: value for name, value in saved.items() if name != "format_version"}
     if saved["format_version"] >= 3:
-        return fields
+        return fields | {"settings": {"network.mirror": False} | fields["settings"]}
     settings = defaults | fields["settings"]
     if "network.precision" not in fields["settings"] and config["network.precision"] == "float32":
         settings["network.precision"] = "float32"  # format 1 knew no other

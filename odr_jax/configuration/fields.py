@@ -112,6 +112,7 @@ FIELDS = {
     "network.slope": Field(constants.LEAKY_SLOPE, _BELOW_ONE),
     "network.activate_outputs": Field(False),
     "network.gender_head": Field(True),
+    "network.mirror": Field(False),
     "network.fast": Field(True),
     "objective.name": Field("odl", _one_of(*registry.OBJECTIVES)),
     "objective.custom": Field(object),

@@ -189,11 +189,13 @@ def make_predict_step(
     pixel_mean: float | Sequence[float] = _PIXEL_MEAN,
     pixel_std: float | Sequence[float] = _PIXEL_STD,
     precision: str = "float32",
+    mirror: bool = False,
 ) -> Callable[[Variables, ArrayLike], Scores]:
     """`predict_step(state.variables, inputs) -> Scores`, with dropout off.
 
     Give it the same options as `make_loss_fn`. Rows are independent, so it needs no axis name.
-    The `features` are what the module sows under that name in "intermediates".
+    The `features` are what the module sows under that name in "intermediates". With `mirror`, a
+    picture's outputs are averaged with those of its mirror image.
     """
     _require_instances(module, objective)
 
@@ -202,6 +204,8 @@ def make_predict_step(
             raise InputError('predict_step takes state.variables, or {"params": params}.')
         inputs = _scaled(jnp.asarray(inputs), pixel_mean, pixel_std)
         outputs, sown = _apply(module, variables, inputs, precision)
+        if mirror:
+            outputs = (outputs + _apply(module, variables, inputs[:, :, ::-1], precision)[0]) / 2
         params, rows = variables["params"], inputs.shape[0]  # symbolic in an export
         outputs, male = _heads(module, objective, scale, gender_head, params, outputs, rows)
         ages = objective.decode(outputs, scale)

@@ -257,3 +257,13 @@ def test_what_a_module_sows_is_no_state_and_an_optimiser_may_see_the_loss():
     state, loss = make_train_step(*parts)(init_state(*parts, IMAGES), BATCH)
     assert state.collections == {}
     assert state.opt_state[1].best_value == pytest.approx(loss)
+
+
+def test_mirroring_averages_the_outputs_for_a_picture_and_its_mirror_image():
+    scale, random = RankScale(0.0, 1.0, 3), np.random.default_rng(0)
+    module = nn.Sequential([lambda x: x.reshape(len(x), -1), nn.Dense(2, use_bias=False)])
+    pictures, kernel = random.random((2, 3, 4, 1), np.float32), random.random((12, 2), np.float32)
+    step = make_predict_step(module, ODL(), scale, mirror=True)
+    outputs = step({"params": {"layers_1": {"kernel": kernel}}}, pictures).outputs
+    symmetric = (pictures + np.flip(pictures, axis=2)) / 2
+    np.testing.assert_allclose(outputs, symmetric.reshape(2, -1) @ kernel, rtol=1e-5)

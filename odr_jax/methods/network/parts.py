@@ -24,7 +24,7 @@ BACKBONES = {"vgg16": (), "dinov2": ("encoder",)}
 """The networks that have ImageNet-normalised, pretrained weights, and where those go."""
 
 _OF_THE_RUN = {
-    "network": ("name", "custom", "pretrained", "precision", "gender_head"),
+    "network": ("name", "custom", "pretrained", "precision", "gender_head", "mirror"),
     "objective": ("name", "custom", "gender_weight"),
 }
 """The settings in each section that are no field of its part."""

@@ -58,7 +58,8 @@ class NetworkSpec(Spec):
     @classmethod
     def from_json(cls, fields: dict[str, Any], **custom: Any) -> Self:
         fields = {name: value for name, value in fields.items() if name != "probe"} | {
-            "network": fields["network"] | {"fast": True},  # whichever kernels trained it
+            # The tuned kernels run it, whichever trained it.
+            "network": {"mirror": False} | fields["network"] | {"fast": True},
             "scale": RankScale(**fields["scale"]),
             "input_shape": tuple(fields["input_shape"]),
         }
@@ -109,7 +110,7 @@ class NetworkSpec(Spec):
     def predict_step(self) -> Callable[[Variables, Any], Scores]:
         from odr_jax.training import make_predict_step
 
-        return make_predict_step(*self.parts, **self.options)
+        return make_predict_step(*self.parts, **self.options, mirror=self.network["mirror"])
 
     @functools.cached_property
     def inference(self) -> Inference:
