@@ -16,6 +16,9 @@ def get_config() -> ConfigDict:
     config.data.image_size = (154, 154)
     config.network.name = "dinov2"
     config.network.dropout = 0.0
+    config.network.mirror = False
+    config.augment.shift, config.augment.zoom, config.augment.brightness = 0.04, 0.05, 0.15
+    config.train.select = "best"
     config.optimizer.learning_rate = 1e-5
     config.train.batch_size = 32
     config.train.epochs = 10

@@ -105,7 +105,7 @@ def age_text(low: float, high: float, dash: str = " to ") -> str:
     """What `age_bounds` reads as those. With the default dash, no spreadsheet sees a date in it."""
     if low == high:
         return f"{low:.10g}"
-    return f"{low:g}+" if high >= OLDEST_AGE else f"{low:g}{dash}{high:g}"
+    return f"{low:g}+" if high == OLDEST_AGE else f"{low:g}{dash}{high:g}"
 
 
 def gender(text: str, codes: Mapping[str, str] | None = None) -> str:

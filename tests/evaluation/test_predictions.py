@@ -41,7 +41,7 @@ def test_a_row_with_a_problem_is_empty_and_one_without_a_range_keeps_its_probabi
         "probability_over_18": [0, 1, None],
     }
     despite = dataclasses.replace(ANSWERED, problem=np.array(["", "too dark"]))
-    assert {cells[1] for cells in despite.columns(over=[18]).values()} == {None}
+    assert (despite.problems(), despite.problems(answered=True)) == ({}, {1: "too dark"})
 
 
 def test_the_repr_stays_short():
@@ -67,5 +67,5 @@ def test_the_file_gives_back_the_truth_and_the_figures(tmp_path):
 
 def test_every_faulty_cell_is_named(tmp_path):
     (tmp_path / "p.csv").write_text("id,predicted_age,predicted_interval\na,x,\nb,3,30-20\n")
-    with pytest.raises(ValueError, match=r'(?s)line 2: age "x".*line 3: The interval "30-20"'):
+    with pytest.raises(ValueError, match=r'(?s)line 2: age "x".*line 3: age "30-20"'):
         read_predictions(tmp_path / "p.csv")

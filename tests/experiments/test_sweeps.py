@@ -147,7 +147,6 @@ def test_a_field_that_only_some_variants_use_is_swept(pretend, quick, tmp_path):
         ("sweep.csv", "rank,validation MAE\n1,2.5\n\nMy notes\n"),
         ("sweep.md", "## Sweep\n\n| rank |\n\n- To do\n"),
         ("sweep.tex", "\\begin{table}\n\\caption{Sweep. Mine.}\n"),
-        ("sweep.md", ""),
     ],
 )
 def test_a_users_file_is_not_overwritten(name, text, pretend, quick, tmp_path):

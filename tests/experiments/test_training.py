@@ -97,15 +97,22 @@ def test_more_epochs_continue_a_run(tiny, tiny_run, tmp_path, weights):
 
 
 def test_a_run_moves_to_another_device_count(
-    launch, tiny_flags, tiny_run, tmp_path, read_rows, walkers
+    launch, quick, quick_flags, tmp_path, read_rows, walkers
 ):
-    moved = shutil.copytree(tiny_run, tmp_path / "moved")
+    first = odr_jax.train(quick(), tmp_path / "first").folder
+    moved = shutil.copytree(first, tmp_path / "moved")
     predict = ["predict", moved, walkers / "GEI", f"--out={tmp_path / 'one.csv'}"]
     launch({"arguments": predict, "devices": 1})
     on_one = [row["predicted_age"] for row in read_rows(tmp_path / "one.csv")[1::2]]
-    assert on_one == [row["predicted_age"] for row in read_rows(tiny_run / "predictions.csv")]
+    assert on_one == [row["predicted_age"] for row in read_rows(first / "predictions.csv")]
     relative = f"--workdir={os.path.relpath(moved)}"
-    longer = ["train", *tiny_flags, "--config.train.epochs=3", relative]
+    longer = [
+        "train",
+        *quick_flags,
+        "--config.network.name=cnn",
+        "--config.train.epochs=3",
+        relative,
+    ]
     assert "Resuming from step 6" in launch({"arguments": longer, "devices": 1})[0].output
     assert len(json.loads((moved / "metrics.json").read_text())["history"]) == 3
 

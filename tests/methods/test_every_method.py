@@ -74,6 +74,7 @@ def train(request, fusion, mixed, tmp_path_factory):
     def run(manifest):
         data = {"data__path": mixed / manifest, "data__modalities": modalities}
         config = fusion(method=method, protocol__name="hold_out", **data, **SMALL)
+        config.network.fast = modalities == "gei"  # the tuned kernels are slow to compile
         config.data.age_intervals, config.data.interval_count = None, 3
         return odr_jax.train(config, tmp_path_factory.mktemp("run"))
 
@@ -123,7 +124,9 @@ def config(request, fusion):
         return fusion(protocol__folds=2, svm__years="regression")
     faces = {"data__modalities": "face"} if request.param in ON_PIXELS else {}
     plain = {"network__name": "cnn", "network__fast": False}
-    return fusion(protocol__folds=2, method=request.param, **plain, **faces, **SMALL)
+    # Pictures of the model's own size are crops, in which no face is searched for.
+    small = SMALL | {"data__alignment": "eyes", "data__image_size": "60,60"}
+    return fusion(protocol__folds=2, method=request.param, **plain, **faces, **small)
 
 
 @pytest.fixture(scope="module")

@@ -78,9 +78,9 @@ def decades(walkers, read_rows, tmp_path_factory):
 
 @pytest.mark.parametrize("method", registry.METHODS)
 def test_every_method_takes_them_and_never_speaks_of_an_mae(
-    method, tiny, decades, tmp_path, capsys
+    method, quick, decades, tmp_path, capsys
 ):
-    config = tiny(data__path=decades.parent, method=method, protocol__validation_fraction=0.3)
+    config = quick(data__path=decades.parent, method=method, protocol__validation_fraction=0.3)
     run = odr_jax.train(config, tmp_path / "run")
     page = (run.folder / "report.html").read_text().replace("count in no MAE", "")
     assert "MAE" not in page + capsys.readouterr().err + str(run).partition("\n")[0]
