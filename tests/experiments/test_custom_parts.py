@@ -166,7 +166,7 @@ def test_the_used_settings_are_those_of_the_parts(quick):
         def __init__(self):
             self.gender_weight, self.link, self.costs = 7, jax.nn.relu, np.arange(2)
 
-    always = {"network.custom", "network.gender_head", "network.precision"}
+    always = {"network.custom", "network.gender_head", "network.precision", "network.mirror"}
     always |= {"objective.custom", "objective.gender_weight"}
     config = quick(objective__name="dex", network__name="vgg16", network__dropout=0.2)
     settings = used_settings(config)
