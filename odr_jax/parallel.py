@@ -7,13 +7,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class _OneBlasThread:
@@ -38,7 +35,7 @@ class _OneBlasThread:
 _one_blas_thread = _OneBlasThread()
 
 
-def prefetch_map(
+def prefetch_map[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], threads: int = 1
 ) -> Iterator[Result]:
     """`map`, with the next few results computed while the caller uses the present one.
@@ -59,7 +56,7 @@ def prefetch_map(
             yield pending.popleft().result()
 
 
-def process_map(
+def process_map[Result](
     function: Callable[..., Result], calls: Iterable[tuple], processes: int
 ) -> Iterator[Result]:
     """`itertools.starmap` in up to so many processes, for work that holds the interpreter."""

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ml_collections import ConfigDict
 
@@ -16,8 +16,6 @@ from odr_jax.errors import InputError
 from odr_jax.evaluation.caveats import caveats
 from odr_jax.experiments.results import Results
 from odr_jax.experiments.tables.table import Table, require_free
-
-Value = TypeVar("Value")
 
 
 @dataclasses.dataclass
@@ -67,7 +65,7 @@ class Runner:
         return table
 
     @staticmethod
-    def lead(function: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
+    def lead[Value](function: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
         """On several machines only the first makes this call. All get its result, or its error."""
         from odr_jax.training import multihost  # brings JAX
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, UInt8
@@ -13,8 +13,6 @@ from odr_jax.errors import InputError
 from odr_jax.features.silhouettes import WHITE
 from odr_jax.features.tones import thinned, tones
 from odr_jax.features.tracking import find_body
-
-Frame = TypeVar("Frame")
 
 _JUDGED = 5  # frames
 _GOLDEN = 0.618034  # its multiples, however few, spread evenly over a walk
@@ -42,7 +40,7 @@ class _Figure(NamedTuple):
     width: float
 
 
-def to_masks(
+def to_masks[Frame](
     frames: Sequence[Frame], read: Callable[[Frame], np.ndarray]
 ) -> Iterator[Bool[np.ndarray, "_h _w"]]:
     """The foreground of each frame, which `read` gives as 8-bit grey, one at a time."""

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
@@ -28,7 +29,7 @@ _FILE = hub.File(
 )
 _VARIABLE = "ODR_YUNET"
 
-_loading = threading.Lock()  # OpenCV's loader is not thread-safe
+_loading = threading.Lock()  # so that one thread fetches the weights
 
 
 def detect(rgb: UInt8[np.ndarray, "h w 3"]) -> Detections:
@@ -40,8 +41,6 @@ def detect(rgb: UInt8[np.ndarray, "h w 3"]) -> Detections:
 
 @functools.cache
 def _detector(file: str) -> Callable[[np.ndarray], np.ndarray]:
-    import cv2
-
     cure = f"Download {_FILE.url}, and set {_VARIABLE} to its path."
     path = Path(file or hub.fetch("YuNet", _FILE, cure))
     thread = threading.local()  # a network keeps state while it runs

@@ -65,12 +65,10 @@ def stream_audio(
     Raises:
         InputError: The file is missing, empty, truncated or not audio, or lacks the channel.
     """
-    # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told not to.
-    tags: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         with path.open("rb") as file:
             _check_ending(path, file)
-            with av.open(file, "r", container_options=_OPTIONS, **tags) as source:
+            with av.open(file, "r", container_options=_OPTIONS) as source:
                 yield from _blocks(path, source, channel, start, end)
     except InputError:
         raise

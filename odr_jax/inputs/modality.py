@@ -6,15 +6,13 @@ import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from PIL.Image import Image
 
 from odr_jax import registry
 from odr_jax.storage import DIGEST_LENGTH, file_digest
-
-Value = TypeVar("Value")
 
 Source = Any
 """A path, content in memory, or a function that fetches the content when it is needed.
@@ -34,7 +32,7 @@ class Input:
         if isinstance(self.source, str):
             self.source = Path(self.source).expanduser()
 
-    def remember(self, key: Hashable, find: Callable[[], Value]) -> Value:
+    def remember[Value](self, key: Hashable, find: Callable[[], Value]) -> Value:
         """What `find` gave when this was first asked, unless a file has been changed since."""
         stamp = [_stamp(x) for x in (self.source, *self.hints.values()) if isinstance(x, Path)]
         if self._known is None or self._known["stamp"] != stamp:

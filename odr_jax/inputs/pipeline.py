@@ -16,7 +16,7 @@ from odr_jax.storage import combined_digest
 
 ENCODED_AT_ONCE = 16
 
-_VERSION = 4  # raise it when the same input and settings would give another array
+_VERSION = 5  # raise it when the same input and settings would give another array
 _INSPECTED = 100  # training inputs are enough to learn a framing from
 _BLANK = "the picture is blank."
 

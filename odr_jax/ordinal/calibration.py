@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from odr_jax.constants import OLDEST_AGE
 from odr_jax.ordinal.scale import RankScale
 
-_Values = Sequence[float] | np.ndarray
+type _Values = Sequence[float] | np.ndarray
 
 YEARS = np.arange(OLDEST_AGE + 1.0)
 FOLDS = 5

@@ -5,7 +5,7 @@ has a softmax over the K ranks, and `Euclidean` has one output for the age itsel
 """
 
 import dataclasses
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -16,9 +16,9 @@ from odr_jax.constants import EMD_WEIGHT, LABEL_SPREAD, MEAN_WEIGHT, VARIANCE_WE
 from odr_jax.ordinal import losses
 from odr_jax.ordinal.scale import RankScale
 
-Outputs: TypeAlias = Float[Array, "n outputs"]
-PerSample: TypeAlias = Float[Array, " n"]
-Exceedance: TypeAlias = Float[Array, "n thresholds"]
+type Outputs = Float[Array, "n outputs"]
+type PerSample = Float[Array, " n"]
+type Exceedance = Float[Array, "n thresholds"]
 
 _YEARS_PER_LOGIT = 4.0
 

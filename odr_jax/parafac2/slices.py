@@ -29,7 +29,7 @@ class Gram:
         return int(self.rows), np.shape(self.matrix)[-1]
 
 
-Slice = np.ndarray | Gram
+type Slice = np.ndarray | Gram
 
 
 def checked_slices(slices: Iterable[ArrayLike | Gram]) -> list[Slice]:

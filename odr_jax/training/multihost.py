@@ -12,7 +12,7 @@ import functools
 import os
 import pickle
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -23,9 +23,6 @@ from odr_jax.errors import DivergedError, InputError, OdrError
 from odr_jax.parallel import chunks, prefetch_map
 from odr_jax.training.devices import Devices
 from odr_jax.training.interrupts import deferred_interrupts
-
-Value = TypeVar("Value")
-Arguments = ParamSpec("Arguments")
 
 _alone = contextvars.ContextVar("alone", default=False)
 _KINDS = (InputError, DivergedError, KeyboardInterrupt)
@@ -47,7 +44,7 @@ def leading() -> bool:
     return _index() == 0
 
 
-def gather(value: Value, after: Any = None) -> list[Value]:
+def gather[Value](value: Value, after: Any = None) -> list[Value]:
     """Every process's value, in order. Raises the error of any that has failed instead.
 
     `after` holds the results of any shared computation that may still be running. Processes could
@@ -62,7 +59,7 @@ def gather(value: Value, after: Any = None) -> list[Value]:
     return values
 
 
-def lead(function: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
+def lead[Value](function: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
     """The leader calls `function`, as if it were the only process, and all get the result."""
     result: Any = None
     if leading():
@@ -74,7 +71,9 @@ def lead(function: Callable[..., Value], *arguments: Any, **options: Any) -> Val
     return gather(result)[0]
 
 
-def leader_only(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+def leader_only[**Arguments, Value](
+    function: Callable[Arguments, Value],
+) -> Callable[Arguments, Value]:
     """Makes every call of a function go through `lead`. Its result must be picklable."""
 
     @functools.wraps(function)
@@ -84,7 +83,7 @@ def leader_only(function: Callable[Arguments, Value]) -> Callable[Arguments, Val
     return led
 
 
-def map_rows(
+def map_rows[Value](
     function: Callable[[Any], Value], read: Callable, rows: np.ndarray, size: int
 ) -> list[Value]:
     """`function(read(run))` for runs of the rows, in order. Each process does its share."""

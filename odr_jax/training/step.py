@@ -224,7 +224,7 @@ def make_predict_step(
             exceedance = exceedance if exceedance.shape[-1] == scale.count - 1 else None
         features = sown.get("intermediates", {}).get("features")
         features = features[-1].astype(jnp.float32) if features else None
-        return Scores(ages, male, exceedance, outputs, features)  # type: ignore[arg-type]
+        return Scores(ages, male, exceedance, outputs, features)
 
     return predict_step
 
