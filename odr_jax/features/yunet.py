@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from odr_jax import hub
-from odr_jax.errors import InputError
+from odr_jax.errors import InputError, OdrError
 
 Detections = Float[np.ndarray, "faces 15"]
 """A box's left, top, width and height; the x and y of the eyes, the nose and the corners of the
@@ -42,7 +42,10 @@ def detect(rgb: UInt8[np.ndarray, "h w 3"]) -> Detections:
 @functools.cache
 def _detector(file: str) -> Callable[[np.ndarray], np.ndarray]:
     cure = f"Download {_FILE.url}, and set {_VARIABLE} to its path."
-    path = Path(file or hub.fetch("YuNet", _FILE, cure))
+    try:
+        path = Path(file or hub.fetch("YuNet", _FILE, cure))
+    except InputError as error:  # which would pass for the fault of each photo in turn
+        raise OdrError(error) from error
     thread = threading.local()  # a network keeps state while it runs
 
     def run(bgr: np.ndarray) -> np.ndarray:
@@ -56,5 +59,5 @@ def _detector(file: str) -> Callable[[np.ndarray], np.ndarray]:
     try:
         run(np.zeros((32, 32, 3), np.uint8))
     except cv2.error as error:
-        raise InputError(f"{path} does not hold the face detector. {cure}") from error
+        raise OdrError(f"{path} does not hold the face detector. {cure}") from error
     return run

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from odr_jax.errors import InputError
-from odr_jax.features import detect, gei
+from odr_jax.errors import OdrError
+from odr_jax.features import detect, gei, yunet
 from odr_jax.features.faces import Box
 
 
@@ -96,8 +96,25 @@ def test_no_face_in_a_flower_a_temple_or_a_gei(real_data):
 def test_a_wrong_file_of_weights_is_named(tmp_path, monkeypatch):
     (tmp_path / "page.onnx").write_text("<html>")
     monkeypatch.setenv("ODR_YUNET", str(tmp_path / "page.onnx"))
-    with pytest.raises(InputError, match=r"page.onnx does not hold .* set ODR_YUNET"):
+    with pytest.raises(OdrError, match=r"page.onnx does not hold .* set ODR_YUNET"):
         detect(Image.new("RGB", (9, 9)))
+
+
+def test_a_failed_download_stops_a_command_once(fusion_run, people, odr, monkeypatch):
+    asked = []
+
+    def refuse(*_, **__):
+        asked.append(1)
+        raise ConnectionError("no network")
+
+    monkeypatch.delenv("ODR_YUNET", raising=False)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr("odr_jax.hub._download", refuse)
+    yunet._detector.cache_clear()
+    photo = people.parent / "0.png"
+    status, rows, message = odr("predict", fusion_run, *[photo] * 5)
+    assert (status, rows, len(asked)) == (1, "", 1)
+    assert message.count("(no network). Download https://") == 1
 
 
 def test_importing_loads_neither_opencv_nor_jax():
