@@ -1,6 +1,10 @@
 """Split kernels change what the devices exchange, and nothing of the result."""
 
+import os
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import flax.linen as nn
 import jax
@@ -50,11 +54,11 @@ def parts_of(module):
     return module, ODL(), RankScale(10.0, 1.0, 8), OPTIMIZER
 
 
-def two_steps(module, count):
+def two_steps(module, count, batch=BATCH):
     devices = Devices(jax.devices()[:count])
     state = devices.place(jax.device_get(init_state(*parts_of(module), BATCH.inputs)))
     step = devices.training(partial(make_train_step, *parts_of(module)))
-    return step(step(state, BATCH)[0], BATCH)
+    return step(step(state, batch)[0], batch)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +71,22 @@ def test_four_devices_train_as_one_does_and_each_holds_a_quarter(module, splits)
     jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-6), one, four)
     split = [x for x in jax.tree.leaves(four) if not x.is_fully_replicated]
     assert [x.addressable_data(0).size / x.size for x in split] == [0.25] * 2 * splits
+
+
+def eight_against_one():
+    sys.modules[Devices.__module__]._FEWEST_SPLIT = 5000
+    module = GLCNN(7, filters=(8,), kernel_sizes=(3,), hidden=(16,))
+    batch = jax.tree.map(lambda x: np.concatenate([x, x]), BATCH)
+    one, eight = two_steps(module, 1, batch), two_steps(module, 8, batch)
+    jax.tree.map(partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-6), one, eight)
+    kernel = eight[0].params["hidden1"]["kernel"]
+    assert kernel.addressable_data(0).size == kernel.size / 8
+
+
+def test_eight_devices_train_as_one_does():
+    code = f"import runpy; runpy.run_path({__file__!r})['eight_against_one']()"
+    env = os.environ | {"JAX_NUM_CPU_DEVICES": "8"}
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], env=env, check=True)
 
 
 @pytest.mark.parametrize(("count", "parallel"), [(4, "jit"), (4, "pmap")])
