@@ -29,7 +29,7 @@ _FILE = hub.File(
 )
 _VARIABLE = "ODR_YUNET"
 
-_loading = threading.Lock()  # so that one thread fetches the weights
+_loading = threading.RLock()  # one thread at a time fetches the weights, or quietens OpenCV
 
 
 def detect(rgb: UInt8[np.ndarray, "h w 3"]) -> Detections:
@@ -50,8 +50,7 @@ def _detector(file: str) -> Callable[[np.ndarray], np.ndarray]:
 
     def run(bgr: np.ndarray) -> np.ndarray:
         if not hasattr(thread, "network"):
-            options = (32, 32), _LEAST_SCORE, _MOST_OVERLAP
-            thread.network = cv2.FaceDetectorYN.create(str(path.expanduser()), "", *options)
+            thread.network = _network(path)
         thread.network.setInputSize(bgr.shape[1::-1])
         rows = thread.network.detect(bgr)[1]
         return np.empty((0, 15)) if rows is None else rows.astype(float)
@@ -61,3 +60,14 @@ def _detector(file: str) -> Callable[[np.ndarray], np.ndarray]:
     except cv2.error as error:
         raise OdrError(f"{path} does not hold the face detector. {cure}") from error
     return run
+
+
+def _network(path: Path) -> cv2.FaceDetectorYN:
+    """OpenCV would warn that it ignores a choice of device, though none is made."""
+    log, options = cv2.utils.logging, ((32, 32), _LEAST_SCORE, _MOST_OVERLAP)
+    with _loading:
+        level = log.setLogLevel(log.LOG_LEVEL_ERROR)
+        try:
+            return cv2.FaceDetectorYN.create(str(path.expanduser()), "", *options)
+        finally:
+            log.setLogLevel(level)

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -91,6 +92,13 @@ def test_no_face_in_a_flower_a_temple_or_a_gei(real_data):
     energy = gei([np.asarray(Image.open(x).convert("L")) for x in sorted(walk.glob("*.png"))])
     pictures = [*load_sample_images().images, (255 * energy).astype(np.uint8)]
     assert [detect(Image.fromarray(picture)) for picture in pictures] == [[]] * 3
+
+
+def test_loading_the_detector_prints_nothing_and_keeps_opencvs_log_level(capfd):
+    level = cv2.utils.logging.getLogLevel()
+    yunet._detector.cache_clear()
+    detect(Image.new("RGB", (9, 9)))
+    assert (capfd.readouterr().err, cv2.utils.logging.getLogLevel()) == ("", level)
 
 
 def test_a_wrong_file_of_weights_is_named(tmp_path, monkeypatch):
