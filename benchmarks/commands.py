@@ -1,14 +1,16 @@
-"""Times whole commands, from process start to exit, on simulated walkers.
+"""Times whole commands and Python entry points, from process start to exit.
 
     python -m benchmarks.commands SCRATCH_FOLDER [--rows predict ridge ...] [--walkers 1000]
 
-Each runs on `--walkers` GEIs and on ten times as many. Caches start empty, unless the folder has
-been used before. The last rows set `odr predict` beside a PyTorch script for one GEI, and beside
-the bare network for many.
+Each runs on `--walkers` simulated GEIs and on ten times as many. Rows for faces, sounds and
+silhouettes take a tenth of those numbers, and the faces are ODR_DATA's `utkface`. A row may need
+the results of those above it. Caches start empty, unless the folder has been used before. The last
+rows set `odr predict` beside a PyTorch script for one GEI, and beside the bare network for many.
 """
 
 import argparse
 import os
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -16,18 +18,28 @@ import sys
 import time
 from pathlib import Path
 
+from benchmarks import entry_points
+
 _ODR = "launch.py"
-_TRAIN = (
-    "train --config=gait_demo --config.data.path={data} --workdir={out} --config.train.epochs=1"
-)
+_TRAIN = f"{_ODR} train --workdir={{out}} --config.train.epochs=1 --config.data.path="
+_GAIT, _FACES = f"{_TRAIN}{{data}} --config=gait_demo", f"{_TRAIN}{{faces}} --config=utkface"
+_PYTHON = "-m benchmarks.entry_points {row} {folder} {count}"
 _ROWS = {
-    "simulate": "simulate {data} --subjects={count}",
-    "network": _TRAIN,
-    "ridge": f"{_TRAIN} --config.method=ridge",
-    "parafac2": f"{_TRAIN} --config.method=parafac2",
-    "reproduce": "reproduce gait-1 --data={data} --workdir={out} --rows=gpr",
-    "evaluate": "evaluate {folder}/network-{count} --data={data} --out={out}",
-    "predict": "predict {folder}/network-{count} {data}/GEI --out={out}.csv",
+    "simulate": f"{_ODR} simulate {{data}} --subjects={{count}}",
+    "network": _GAIT,
+    **{name: f"{_GAIT} --config.method={name}" for name in ("ridge", "parafac2", "svm", "svr")},
+    "reproduce": f"{_ODR} reproduce gait-1 --data={{data}} --workdir={{out}} --rows=gpr",
+    "evaluate": f"{_ODR} evaluate {{folder}}/network-{{count}} --data={{data}} --out={{out}}",
+    "predict": f"{_ODR} predict {{folder}}/network-{{count}} {{data}}/GEI --out={{out}}.csv",
+    "predict-ridge": f"{_ODR} predict {{folder}}/ridge-{{count}} {{data}}/GEI --out={{out}}.csv",
+    "compare": f"{_ODR} compare {{folder}}/ridge-{{count}} {{folder}}/parafac2-{{count}}",
+    "export": f"{_ODR} export {{folder}}/network-{{count}} --out={{out}}.onnx",
+    "benchmark": f"{_ODR} benchmark {{folder}}/ridge-{{count}}",
+    "gei": f"{_ODR} gei {{walks}} --out={{out}}",
+    "face-network": _FACES,
+    "face-ridge": f"{_FACES} --config.method=ridge",
+    "predict-faces": f"{_ODR} predict {{folder}}/face-ridge-{{count}} {{faces}} --out={{out}}.csv",
+    **dict.fromkeys(entry_points.CALLS, _PYTHON),
 }
 
 
@@ -35,7 +47,7 @@ def run(command: str, status: int = 0) -> tuple[float, float, str]:
     """Seconds, peak memory in GB, and the output of `python COMMAND`."""
     started = time.perf_counter()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen([sys.executable, *command.split()], text=True, **pipes) as process:
+    with subprocess.Popen([sys.executable, *shlex.split(command)], text=True, **pipes) as process:
         output = process.stdout.read()
         _, ended, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(ended) != status:
@@ -48,8 +60,14 @@ def by_size(row: str, folder: Path, counts: list[int]) -> str:
     for count in counts:
         data, out = folder / f"simulate-{count}", folder / f"{row}-{count}"
         shutil.rmtree(out, ignore_errors=True)
-        command = _ROWS[row].format(folder=folder, count=count, data=data, out=out)
-        cells.append("{:>10.1f} s {:>5.2f} GB".format(*run(f"{_ODR} {command}")))
+        inputs = {name: folder / f"{name}-{count}" for name in entry_points.INPUTS}
+        for name, path in inputs.items():
+            if f"{{{name}}}" in _ROWS[row] and not path.exists():
+                run(_PYTHON.format(row=name, folder=folder, count=count))
+        command = _ROWS[row].format(
+            row=row, folder=folder, count=count, data=data, out=out, **inputs
+        )
+        cells.append("{:>10.1f} s {:>5.2f} GB".format(*run(command)))
     return f"{row:<24}{''.join(cells)}"
 
 

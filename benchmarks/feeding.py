@@ -5,7 +5,7 @@
 
 PHOTOS is a folder of JPEG files, which are rolled sideways to make as many different pictures as
 are needed. Their content matters, because 0.2.0 compresses them. Each side has a process and a
-temporary cache of its own, and has read one epoch before it is timed.
+cache of its own, and has read one epoch before it is timed.
 """
 
 import argparse
@@ -67,7 +67,7 @@ def side(
 
 def write_pictures(photos: Sequence[Path], count: int, folder: Path) -> list[Path]:
     files = [folder / f"{number}.jpg" for number in range(count)]
-    for first, photo in enumerate(photos[:count]):
+    for first, photo in enumerate([] if all(map(Path.exists, files)) else photos[:count]):
         pixels = np.asarray(Image.open(photo).convert("RGB").resize(SHAPE[:2]))
         for shift, file in enumerate(files[first :: len(photos)]):
             Image.fromarray(np.roll(pixels, shift, axis=1)).save(file, quality=90)
@@ -82,14 +82,16 @@ def main() -> None:
     parser.add_argument("--memory", type=float, default=2, help="GiB that each side may keep")
     parser.add_argument("--batch-size", type=int, default=300)
     parser.add_argument("--rounds", type=int, default=7, help="turns that each side takes")
+    parser.add_argument("--keep", type=Path, help="a folder for the pictures and caches, to reuse")
     options = parser.parse_args()
     if not (photos := sorted(options.photos.glob("*.jpg"))):
         parser.error(f"{options.photos} holds no .jpg files.")
     size = options.batch_size
     count = size * int(np.ceil(options.gigabytes * 1e9 / np.prod(SHAPE) / size))
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["ODR_CACHE"] = folder
-        case = write_pictures(photos, count, Path(folder)), int(options.memory * 2**30), size
+    with tempfile.TemporaryDirectory() as temporary:
+        (folder := options.keep or Path(temporary)).mkdir(parents=True, exist_ok=True)
+        os.environ["ODR_CACHE"] = str(folder)
+        case = write_pictures(photos, count, folder), int(options.memory * 2**30), size
         sides = {"this checkout": (_HERE, this), "0.2.0": (options.other.resolve(), release)}
         calls = {name: ("benchmarks.feeding:side", *x, *case) for name, x in sides.items()}
         results = turns.take_turns(calls, options.rounds)
