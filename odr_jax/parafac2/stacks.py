@@ -1,17 +1,19 @@
-"""Slices of like size in one array, and the Procrustes step in its direct and Gram forms.
+"""Slices of like size in one array, and the Procrustes step in each form of a slice.
 
 With T_n = H diag(s_n), the best U_n is the orthonormal matrix nearest to X_n W T_nᵀ. Stacking
 keeps the compiled program the same size for two slices or a thousand.
 """
 
 import collections
+import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from odr_jax.parafac2.slices import Gram, Slice
 
@@ -72,7 +74,39 @@ class GramStack(NamedTuple):
         return product[:, :width].reshape(-1, columns, width)
 
 
-Stack = DirectStack | GramStack
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class IndicatorStack:
+    """Slices with at most one value in each column, by that value and its row."""
+
+    values: Float[Array, "slices columns"]
+    places: Int[Array, "slices columns"]
+    rows: int = dataclasses.field(metadata={"static": True})
+
+    def squared_norm(self) -> Float[Array, ""]:
+        return jnp.sum(self.values**2)
+
+    def gram_times(self, block: Float[Array, "columns width"]) -> Float[Array, "columns width"]:
+        return jnp.sum(self._transposed_times(self._times(block)), axis=0)
+
+    def project(
+        self, cores: Float[Array, "slices rank rank"], scores: Float[Array, "columns rank"]
+    ) -> tuple[Float[Array, "slices rows rank"], Float[Array, "slices rank columns"]]:
+        """The best U_n, and U_nᵀ X_n."""
+        projections = _polar_factor(self._times(scores) @ cores.mT)
+        return projections, self._transposed_times(projections).mT
+
+    def _times(self, block: Float[Array, "columns width"]) -> Float[Array, "slices rows width"]:
+        add = jax.vmap(functools.partial(jax.ops.segment_sum, num_segments=self.rows))
+        return add(self.values[:, :, None] * block[None], self.places)
+
+    def _transposed_times(
+        self, blocks: Float[Array, "slices rows width"]
+    ) -> Float[Array, "slices columns width"]:
+        return self.values[:, :, None] * jnp.take_along_axis(blocks, self.places[:, :, None], 1)
+
+
+Stack = DirectStack | GramStack | IndicatorStack
 
 
 def stack_slices(
@@ -85,12 +119,16 @@ def stack_slices(
     """
     groups = collections.defaultdict(list)
     for index, given in enumerate(slices):
-        # Row counts in a direct stack differ less than eightfold, which bounds the padding.
+        # Row counts in a padded stack differ less than eightfold, which bounds the padding.
         size_class = given.shape[0].bit_length() // 3
-        groups[None if takes_gram_form(given, rank) else size_class].append(index)
+        if takes_gram_form(given, rank):
+            groups[_gram_stack, 0].append(index)
+        elif np.count_nonzero(given, axis=0).max() <= 1:
+            groups[_indicator_stack, size_class].append(index)
+        else:
+            groups[_direct_stack, size_class].append(index)
     stacks = [
-        (_gram_stack if key is None else _direct_stack)([slices[index] for index in group], mask)
-        for key, group in groups.items()
+        stack([slices[index] for index in group], mask) for (stack, _), group in groups.items()
     ]
     return stacks, [index for group in groups.values() for index in group]
 
@@ -120,6 +158,13 @@ def _gram_stack(slices: Sequence[Slice], mask: Bool[np.ndarray, " columns"]) -> 
     values = np.stack([x.matrix if isinstance(x, Gram) else x.T @ x for x in slices])
     values[:, ~mask, :] = values[:, :, ~mask] = 0
     return GramStack(jnp.asarray(values))
+
+
+def _indicator_stack(slices: Sequence[Slice], mask: Bool[np.ndarray, " columns"]) -> Stack:
+    values = np.array([np.sum(x, axis=0) * mask for x in slices])
+    places = np.array([np.argmax(np.not_equal(x, 0), axis=0) for x in slices])
+    rows = max(given.shape[0] for given in slices)
+    return IndicatorStack(jnp.asarray(values), jnp.asarray(places), rows)
 
 
 def _polar_factor(matrices: Float[Array, "slices rows rank"]) -> Float[Array, "slices rows rank"]:

@@ -143,6 +143,19 @@ def test_gram_matrices_give_the_direct_result(model, slices):
         assert_allclose(grams.sketch_coefficients(n) @ x.T @ x, model.sketch(n, x), atol=1e-6)
 
 
+def test_slices_of_indicators_give_the_result_of_any_rotation_of_them(slices):
+    random = np.random.default_rng(0)
+    marks = [np.eye(rows)[:, random.integers(0, rows, 24)] * slices[1][0] for rows in (4, 7)]
+    marks[0][:, 2] = 0
+    turns = [np.linalg.qr(random.normal(size=(len(x), len(x)))).Q for x in marks]
+    options = {"mask": MASK, "restarts": 0, "max_iterations": 20}
+    sparse = parafac2.fit([slices[1], *marks], 3, **options)
+    dense = parafac2.fit([slices[1], *map(np.matmul, turns, marks)], 3, **options)
+    assert sparse.relative_error == pytest.approx(dense.relative_error, abs=1e-10)
+    for n, turn in enumerate(turns, 1):
+        assert_allclose(turn @ sparse.basis(n), dense.basis(n), atol=1e-6)
+
+
 @pytest.mark.parametrize("start", ["svd", "random"])
 def test_a_mask_gives_the_fit_of_its_columns(slices, start):
     subset = parafac2.fit([x[:, MASK] for x in slices], 3, start=start)
