@@ -59,7 +59,7 @@ def test_the_direct_form_gives_the_gram_forms_rankings(monkeypatch):
         monkeypatch.setattr(solvers, "MOST_PAIRED", most_paired)
         view = parafac2.Rankings(CONFIG, examples, TRAIN, {"gender": None}, intervals)
         head = solvers.Head(np.eye(3), np.zeros(3))
-        margins.append(view.on_features(head, ("face",), "age").margins(examples.arrays["bif"]))
+        margins.append(view.on_features(head, ("face",)).margins(examples.arrays["bif"]))
     np.testing.assert_allclose(*margins, atol=1e-5)
 
 

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from sklearn.multiclass import OneVsOneClassifier
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
 
 from odr_jax import InputError, config
 from odr_jax.methods import solvers
 from odr_jax.methods.intervals import Intervals
-from odr_jax.methods.linear.svm import Standardised, Task
+from odr_jax.methods.linear.svm import Standardised, StandardisedProduct, Task
 
 RANDOM = np.random.default_rng(0)
 INPUTS = RANDOM.normal(size=(120, 4)) * [1, 10, 0.1, 3] + 5
@@ -74,3 +75,15 @@ def test_intervals_have_equal_counts_unless_the_config_cuts_them():
     )
     with pytest.raises(InputError, match="fall in one interval"):
         Intervals.fit(np.array([[31.0, 31], [40, 49]]), data)
+
+
+def test_a_product_that_is_never_formed_classifies_as_libsvm_does_on_the_product():
+    basis = np.vstack([np.zeros(4), np.random.default_rng(1).normal(size=(30, 4))])
+    labels = 1.0 * (np.median(SIGNAL) < SIGNAL)
+    head = Task(labels, [4.0]).fit(StandardisedProduct(INPUTS, basis, TRAIN), {"C": 4.0})
+    product = INPUTS @ basis[1:].T
+    scaled = StandardScaler().fit(product[TRAIN]).transform(product) / np.sqrt(30)
+    peer = SVC(kernel="linear", C=4.0).fit(scaled[TRAIN], labels[TRAIN])
+    np.testing.assert_allclose(
+        -head.margins(INPUTS)[:, 0], peer.decision_function(scaled), atol=0.01
+    )

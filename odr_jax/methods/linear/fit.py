@@ -17,7 +17,7 @@ from odr_jax.inputs import Preprocessor
 from odr_jax.methods.interface import Fit, Method, subset_name, subsets
 from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.spec import AGE, GENDER, Head, LinearSpec
-from odr_jax.methods.linear.svm import Standardised, Task
+from odr_jax.methods.linear.svm import Design, Standardised, Task
 from odr_jax.methods.solvers import vectors
 from odr_jax.ordinal.bounds import validation_error
 
@@ -38,7 +38,7 @@ class View:
         self.details: dict[str, Any] = {}
         self._latest: dict[Subset, Standardised] = {}
 
-    def inputs(self, subset: Subset, task: str) -> Standardised:
+    def inputs(self, subset: Subset, task: str) -> Design:
         """For all samples, scaled on the fitted rows that have the subset."""
         if subset not in self._latest:  # age and gender share one kernel
             joined = np.hstack(list(map(self.features, subset)))
@@ -46,7 +46,7 @@ class View:
             self._latest = {subset: Standardised(joined, rows)}
         return self._latest[subset]
 
-    def on_features(self, head: Head, subset: Subset, task: str) -> Head:
+    def on_features(self, head: Head, subset: Subset) -> Head:
         """The same head, taking the subset's features in place of `inputs`."""
         return head
 
@@ -105,7 +105,7 @@ def fit(
         if answers is not None and (subset, name) == (preprocessor.modalities, AGE):
             years = _years(answers, task, ages, train)
             details |= validation_error(dataset.age_bounds[held_out], years)
-        head = final.on_features(task.fit(final.inputs(subset, name), settings), subset, name)
+        head = final.on_features(task.fit(final.inputs(subset, name), settings), subset)
         arrays = {part: array for part, array in head._asdict().items() if array is not None}
         heads.setdefault(subset_name(subset), {})[name] = arrays
         chosen[f"{name} from {subset_name(subset)}"] = settings

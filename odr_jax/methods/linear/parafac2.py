@@ -11,7 +11,7 @@ from odr_jax.data import Dataset, Examples
 from odr_jax.errors import InputError
 from odr_jax.methods.linear.fit import SVM, Subset, View, fit, having, papers_encoder
 from odr_jax.methods.linear.spec import AGE, GENDER, Head
-from odr_jax.methods.linear.svm import Standardised
+from odr_jax.methods.linear.svm import Design, StandardisedProduct
 from odr_jax.methods.solvers import can_pair, vectors
 
 _MOST_PEOPLE_ROWS = 256  # where a row for each person would make a matrix over pairs
@@ -49,16 +49,16 @@ class Rankings(View):
         }
         self.details = {"parafac2": facts}
 
-    def inputs(self, subset: Subset, task: str) -> Standardised:
-        rankings = np.vstack([self._basis(task) @ self._sketches(name) for name in subset]).T
-        return Standardised(rankings, having(self.examples.dataset, subset, self.rows))
+    def inputs(self, subset: Subset, task: str) -> Design:
+        """Gender's rankings have a row for each person, so they are never multiplied out."""
+        sketches = np.vstack([self._sketches(name) for name in subset]).T
+        basis = np.kron(np.eye(len(subset)), self._decomposition.basis(self._slices.index(task)))
+        rows = having(self.examples.dataset, subset, self.rows)
+        return StandardisedProduct(sketches, basis, rows)
 
-    def on_features(self, head: Head, subset: Subset, task: str) -> Head:
-        weights = [
-            self._sketcher(name).T @ (self._basis(task).T @ part)
-            for name, part in zip(subset, np.split(head.weights, len(subset)), strict=True)
-        ]
-        return head._replace(weights=np.vstack(weights))
+    def on_features(self, head: Head, subset: Subset) -> Head:
+        parts = zip(subset, np.split(head.weights, len(subset)), strict=True)
+        return head._replace(weights=np.vstack([self._sketcher(name).T @ x for name, x in parts]))
 
     def _sketcher(self, modality: str) -> np.ndarray:
         """The matrix that takes a modality's features to their sketch."""
@@ -73,9 +73,6 @@ class Rankings(View):
             coefficients = self._decomposition.sketch_coefficients(self._slices.index(modality))
             return coefficients @ self._gram(modality).matrix
         return self._sketcher(modality) @ self.features(modality).T
-
-    def _basis(self, task: str) -> np.ndarray:
-        return self._decomposition.basis(self._slices.index(task))
 
     def _gram(self, modality: str) -> parafac2.Gram:
         return self.examples.shared(_gram, papers_encoder(modality))

@@ -36,16 +36,42 @@ class Standardised(Design):
 
     def __init__(self, inputs: Float[np.ndarray, "n d"], rows: Rows) -> None:
         fitted = inputs[rows]
-        self._mean, std = fitted.mean(axis=0), fitted.std(axis=0)
-        varies = std > 1e-6 * std.max()
-        self._scale = np.zeros_like(std)
-        self._scale[varies] = 1 / (std[varies] * np.sqrt(varies.sum()))
-        scaled = (inputs - self._mean) * self._scale
-        super().__init__(KernelForm(scaled) if can_pair(len(inputs)) else PrimalForm(scaled), rows)
+        self._mean, self._scale = fitted.mean(axis=0), _scale(fitted.std(axis=0))
+        super().__init__(_form((inputs - self._mean) * self._scale), rows)
 
     def as_given(self, head: Head) -> Head:
         weights = head.weights * self._scale[:, None]
         return Head(weights, head.bias - self._mean @ weights, head.classes)
+
+
+class StandardisedProduct(Design):
+    """`Standardised(inputs @ basis.T, rows)`, turned so that it has no more columns than `inputs`.
+
+    A linear SVM sees only inner products, which the turn keeps. Its head takes `inputs`.
+    """
+
+    def __init__(
+        self, inputs: Float[np.ndarray, "n d"], basis: Float[np.ndarray, "length d"], rows: Rows
+    ) -> None:
+        self._mean = inputs[rows].mean(axis=0)
+        centred = inputs - self._mean
+        std = np.linalg.norm(np.linalg.qr(centred[rows], "r") @ basis.T, axis=0) / len(rows) ** 0.5
+        self._map = np.linalg.qr(_scale(std)[:, None] * basis, "r").T
+        super().__init__(_form(centred @ self._map), rows)
+
+    def as_given(self, head: Head) -> Head:
+        weights = self._map @ head.weights
+        return Head(weights, head.bias - self._mean @ weights, head.classes)
+
+
+def _scale(std: Float[np.ndarray, " d"]) -> Float[np.ndarray, " d"]:
+    varies, scale = std > 1e-6 * std.max(), np.zeros_like(std)
+    scale[varies] = 1 / (std[varies] * np.sqrt(varies.sum()))
+    return scale
+
+
+def _form(inputs: Float[np.ndarray, "n d"]) -> Form:
+    return KernelForm(inputs) if can_pair(len(inputs)) else PrimalForm(inputs)
 
 
 class Choice(NamedTuple):
