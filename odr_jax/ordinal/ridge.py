@@ -1,79 +1,113 @@
-"""Ridge regression for many targets, penalties and left-out people, from one factorisation."""
+"""Ridge regression for many targets, penalties and left-out people, over features or samples.
 
-import dataclasses
-from collections.abc import Sequence
+Features are centred, and scaled so that a sample has unit squared length on average. Every fit has
+an intercept, which is not penalised.
+"""
+
+import abc
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 from jaxtyping import Float, Integer
 
+from odr_jax.parallel import chunks
+
 _NEGLIGIBLE = 1e-6  # of the largest eigenvalue: float32's rounding
+_ROWS_AT_ONCE = 256
+
+Blocks = Callable[[Integer[np.ndarray, "people samples"]], np.ndarray]
+"""For each person's rows, their block of I − H, where H is the hat matrix."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Spectrum:
-    """Centred features as U S Vᵀ, scaled so that a sample has unit squared length on average.
+class Fits(NamedTuple):
+    """One under each penalty."""
 
-    Every fit has an intercept, which is not penalised.
-    """
+    left_out: Float[np.ndarray, "penalties n outputs"]
+    """What each sample would be answered by a fit on all the other people."""
+    duals: Float[np.ndarray, "penalties n outputs"]
+    """A, for the weights XᵀA. Each of its columns sums to zero, so X need not be centred."""
 
-    basis: Float[np.ndarray, "n rank"]
-    """U."""
-    powers: Float[np.ndarray, " rank"]
-    """S², after the scaling."""
+
+class Ridge(abc.ABC):
     variance: float
     """What the squared lengths were divided by."""
 
-    @classmethod
-    def of_gram(cls, gram: Float[np.ndarray, "n n"]) -> "Spectrum":
-        """From the samples' inner products. The matrix is overwritten."""
-        gram -= gram.mean(axis=0, dtype=float)[None]
-        gram -= gram.mean(axis=1, dtype=float)[:, None]
-        powers, basis = principal(gram)
-        return cls._scaled(basis, powers)
-
-    @classmethod
-    def of_features(cls, features: Float[np.ndarray, "n d"]) -> "Spectrum":
-        """In time and memory that are linear in the samples."""
-        centred = features - features.mean(axis=0, dtype=float).astype(features.dtype)
-        powers, directions = principal(centred.T @ centred)
-        return cls._scaled(centred @ (directions / np.sqrt(powers)), powers)
-
-    @classmethod
-    def _scaled(cls, basis: np.ndarray, powers: np.ndarray) -> "Spectrum":
-        variance = float(powers.sum() / len(basis)) or 1.0
-        return cls(basis, powers / variance, variance)
-
-    def left_out(
+    def fits(
         self,
         targets: Float[np.ndarray, "n outputs"],
         people: Integer[np.ndarray, " n"],
         penalties: Sequence[float],
-    ) -> Float[np.ndarray, "penalties n outputs"]:
-        """What each sample would be answered by a fit on all the other people.
+    ) -> Fits:
+        """Left out, one person's residuals r become (I − H)⁻¹ r, within their block of H."""
+        centred, groups = targets - targets.mean(axis=0), list(_groups(people))
+        fits = Fits(*np.empty((2, len(penalties), *targets.shape), np.float32))
+        for answers, duals, penalty in zip(*fits, penalties, strict=True):
+            residuals, dual, blocks = self._fit(centred, penalty)
+            duals[:] = (dual - dual.mean(axis=0)) / self.variance
+            for rows in groups:
+                answers[rows] = targets[rows] - np.linalg.solve(blocks(rows), residuals[rows])
+            del blocks  # it may hold a matrix over pairs of samples
+        return fits
 
-        With the hat matrix H, one person's residuals r become (I − H)⁻¹ r, within their block of H.
-        """
-        centred = targets - targets.mean(axis=0)
-        projected, blocks = self.basis.T @ centred, _blocks(people)
-        answers = np.empty((len(penalties), *targets.shape), np.float32)
-        for answer, penalty in zip(answers, penalties, strict=True):
-            kept = self.powers / (self.powers + penalty)
-            residuals = centred - self.basis @ (kept[:, None] * projected)
-            for rows in blocks:
-                own = self.basis[rows]
-                hat = (own * kept) @ own.swapaxes(1, 2) + 1 / len(targets)
-                misses = np.linalg.solve(np.eye(rows.shape[1]) - hat, residuals[rows])
-                answer[rows] = targets[rows] - misses
-        return answers
+    @abc.abstractmethod
+    def _fit(self, centred: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray, Blocks]:
+        """The residuals, the dual for the scaled features, and the blocks."""
 
-    def dual(
-        self, targets: Float[np.ndarray, "n outputs"], penalty: float
-    ) -> Float[np.ndarray, "n outputs"]:
-        """A, for the weights XᵀA. Each of its columns sums to zero, so X need not be centred."""
-        projected = self.basis.T @ (targets - targets.mean(axis=0))
-        dual = self.basis @ (projected / ((self.powers + penalty) * self.variance)[:, None])
-        return dual - dual.mean(axis=0)
+
+class PrimalRidge(Ridge):
+    """From the features as U S Vᵀ, in time and memory that are linear in the samples."""
+
+    def __init__(self, features: Float[np.ndarray, "n d"]) -> None:
+        centred = features - features.mean(axis=0, dtype=float).astype(features.dtype)
+        powers, directions = principal(centred.T @ centred)
+        self.variance = float(powers.sum() / len(features)) or 1.0
+        self._basis, self._powers = centred @ (directions / np.sqrt(powers)), powers / self.variance
+
+    def _fit(self, centred: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray, Blocks]:
+        shrunk = (self._basis.T @ centred) / (self._powers + penalty)[:, None]
+        kept = self._powers / (self._powers + penalty)
+
+        def blocks(rows: np.ndarray) -> np.ndarray:
+            own = self._basis[rows]
+            return np.eye(rows.shape[1]) - (own * kept) @ own.mT - 1 / len(centred)
+
+        fitted = self._basis @ (self._powers[:, None] * shrunk)
+        return centred - fitted, self._basis @ shrunk, blocks
+
+
+class DualRidge(Ridge):
+    """From the samples' inner products K, which are overwritten.
+
+    With G = (K + λI)⁻¹, the dual is G y and I − H is λG, less the intercept's part. Nine Cholesky
+    factors and their inverses take a fraction of the time of one eigendecomposition.
+    """
+
+    def __init__(self, gram: Float[np.ndarray, "n n"]) -> None:
+        gram -= np.asarray_chkfinite(gram.mean(axis=0, dtype=float))[None]
+        gram -= gram.mean(axis=1, dtype=float)[:, None]
+        self.variance = max(float(gram.diagonal().mean(dtype=float)), 0.0) or 1.0
+        gram /= self.variance
+        # The constant vector then has eigenvalue 1 and not 0, so λG is not all cancellation.
+        gram += 1 / len(gram)
+        self._gram = gram
+
+    def _fit(self, centred: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray, Blocks]:
+        count, root = len(centred), self._gram.copy().T
+        factor, invert = scipy.linalg.get_lapack_funcs(("potrf", "trtri"), [root])
+        root[np.diag_indices(count)] += penalty
+        root, failed = factor(root, lower=True, overwrite_a=True)
+        if failed:  # K's rounding error exceeds the penalty
+            return self._fit(centred, 2 * penalty)
+        half = invert(root, lower=True, overwrite_c=True)[0].T  # G is this times its transpose
+        dual = half @ (half.T @ centred)
+
+        def blocks(rows: np.ndarray) -> np.ndarray:
+            own = half[rows]
+            return penalty * ((own @ own.mT).astype(float) - 1 / (count * (1 + penalty)))
+
+        return penalty * dual, dual, blocks
 
 
 def principal(matrix: Float[np.ndarray, "n n"]) -> tuple[np.ndarray, np.ndarray]:
@@ -83,8 +117,10 @@ def principal(matrix: Float[np.ndarray, "n n"]) -> tuple[np.ndarray, np.ndarray]
     return values[first:], np.ascontiguousarray(vectors[:, first:])
 
 
-def _blocks(people: np.ndarray) -> list[Integer[np.ndarray, "people samples"]]:
-    """Each person's rows, stacked with those of the others who have as many."""
+def _groups(people: np.ndarray) -> Iterator[Integer[np.ndarray, "people samples"]]:
+    """Each person's rows, stacked with those of some others who have as many."""
     order = np.argsort(people, kind="stable")
     _, starts, counts = np.unique(people[order], return_index=True, return_counts=True)
-    return [order[starts[counts == size, None] + np.arange(size)] for size in np.unique(counts)]
+    for size in np.unique(counts):
+        rows = order[starts[counts == size, None] + np.arange(size)]
+        yield from chunks(rows, max(1, _ROWS_AT_ONCE // size))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from odr_jax.ordinal.ridge import Spectrum
+from odr_jax.ordinal.ridge import DualRidge, PrimalRidge
 
 
 @pytest.mark.parametrize("length", [5, 80])
@@ -13,16 +13,28 @@ def test_weights_and_left_out_answers_equal_scikit_learns(form, length):
     targets, people = random.random((40, 3)).astype("f4"), random.integers(0, 12, 40)
     if form == "gram":
         centred = features - 3
-        spectrum = Spectrum.of_gram(centred @ centred.T)
+        ridge = DualRidge(centred @ centred.T)
     else:
-        spectrum = Spectrum.of_features(features)
-    assert spectrum.variance == pytest.approx(features.var(axis=0).sum(), rel=1e-4)
+        ridge = PrimalRidge(features)
+    assert ridge.variance == pytest.approx(features.var(axis=0).sum(), rel=1e-4)
 
-    for penalty, answers in zip([0.1, 3.0], spectrum.left_out(targets, people, [0.1, 3.0])):  # noqa: B905
-        peer = Ridge(alpha=penalty * spectrum.variance)
-        weights = features.T @ spectrum.dual(targets, penalty)
+    penalties = [0.003, 0.1, 100.0]
+    for penalty, answers, dual in zip(
+        penalties, *ridge.fits(targets, people, penalties), strict=True
+    ):
+        peer = Ridge(alpha=penalty * ridge.variance)
+        weights = features.T @ dual
         np.testing.assert_allclose(weights, peer.fit(features, targets).coef_.T, atol=1e-4)
         for person in np.unique(people):
             own = people == person
             expected = peer.fit(features[~own], targets[~own]).predict(features[own])
             np.testing.assert_allclose(answers[own], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-7])
+def test_inner_products_that_are_all_rounding_error_give_finite_fits(noise):
+    random = np.random.default_rng(0)
+    errors = noise * random.normal(size=(40, 40))
+    ridge = DualRidge((1 + errors + errors.T).astype("f4"))
+    fits = ridge.fits(random.random((40, 3)).astype("f4"), np.arange(40) // 2, [0.003, 1.0])
+    assert np.isfinite(fits).all()

@@ -103,20 +103,22 @@ def solve(examples: Examples, name: str, rows: Rows, scale: RankScale) -> Soluti
     males = dataset.males[rows]
     older = share_above(dataset.closed_bounds[rows], scale.thresholds)
     targets = np.column_stack([older, _signs(males)]).astype("f4")
-    spectrum, restrict = factorise(examples, name, rows)
-    tried = spectrum.left_out(targets, dataset.people[rows], PENALTIES)
+    ridge, restrict = factorise(examples, name, rows)
+    tried, duals = ridge.fits(targets, dataset.people[rows], PENALTIES)
     errors = np.square(tried[:, :, :-1].clip(0, 1) - targets[:, :-1])
     best_age = int(errors.sum(axis=(1, 2)).argmin())
     errors = np.square(tried[:, :, -1].clip(-1, 1) - (2 * males - 1))
     best_gender = int(np.nansum(errors, axis=1).argmin())
 
+    def chosen(by_penalty: np.ndarray) -> np.ndarray:
+        return np.column_stack([by_penalty[best_age, :, :-1], by_penalty[best_gender, :, -1]])
+
     dual = np.zeros((len(vectors), scale.count), np.float32)
-    dual[rows, :-1] = spectrum.dual(targets[:, :-1], PENALTIES[best_age])
-    dual[rows, -1:] = spectrum.dual(targets[:, -1:], PENALTIES[best_gender])
+    dual[rows] = chosen(duals)
     weights = np.ascontiguousarray(restrict(dual.T @ vectors).T)
     bias = targets.mean(axis=0) - (vectors @ weights)[rows].mean(axis=0)
     left_out = np.full_like(dual, np.nan)
-    left_out[rows] = np.column_stack([tried[best_age, :, :-1], tried[best_gender, :, -1]])
+    left_out[rows] = chosen(tried)
     penalties = {"age": PENALTIES[best_age], "gender": PENALTIES[best_gender]}
     return Solution({"weights": weights, "bias": bias}, left_out, penalties)
 
