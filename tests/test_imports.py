@@ -43,3 +43,9 @@ print(len(odr_jax.load({str(tiny_run)!r}).predict({str(walkers / "GEI")!r})))
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout == "60\n", done.stderr
+
+
+def test_the_methods_without_a_network_predict_without_jax():
+    specs = ", ".join(f"odr_jax.methods.{name}.spec" for name in ("ridge", "linear", "nystroem"))
+    script = f"import sys; sys.modules['jax'] = None; import odr_jax.experiments.scoring, {specs}"
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)

@@ -1,10 +1,13 @@
-"""The rank scale: ages to K-1 yes-or-no targets, and answers back to years."""
+"""The rank scale: ages to K-1 yes-or-no targets, and answers back to years.
+
+Only a network needs JAX to predict, so importing this module does not import it.
+"""
 
 import dataclasses
+from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Real
+from jaxtyping import Bool, Float, Real
 
 from odr_jax.errors import InputError
 
@@ -13,6 +16,7 @@ from odr_jax.errors import InputError
 class RankScale:
     """`count` ranks, `step` years apart, starting at the age `first`.
 
+    >>> import jax.numpy as jnp
     >>> scale = RankScale(first=18.0, step=0.5, count=5)
     >>> scale.encode(jnp.array(19.0)).tolist()
     [True, True, False, False]
@@ -31,7 +35,7 @@ class RankScale:
     @classmethod
     def from_ages(
         cls,
-        ages: Real[ArrayLike, "..."],
+        ages: Real[Any, "..."],
         step: float = 1.0,
         youngest: float | None = None,
         oldest: float | None = None,
@@ -70,40 +74,40 @@ class RankScale:
         """The K-1 midpoints between ranks, so that an age counts as its nearest rank."""
         return self.ranks[:-1] + self.step / 2
 
-    def encode(
-        self, ages: Real[ArrayLike, "*batch"]
-    ) -> Bool[Array | np.ndarray, "*batch thresholds"]:
+    def encode(self, ages: Real[Any, "*batch"] | float) -> Bool[Any, "*batch thresholds"]:
         """Whether each age is above each rank but the last (Zhu et al., Eq. 1).
 
         Here and in `decode`, NumPy input is answered by NumPy: exactly, and with no compilation.
         """
-        ages = _as_array(ages)
-        return ages[..., None] > self.thresholds.reshape(*[1] * ages.ndim, -1)
+        years = _as_array(ages)
+        return years[..., None] > self.thresholds.reshape(*[1] * years.ndim, -1)
 
-    def decode(
-        self, exceedance: Float[ArrayLike, "*batch thresholds"]
-    ) -> Float[Array | np.ndarray | np.floating, "*batch"]:
+    def decode(self, exceedance: Float[Any, "*batch thresholds"]) -> Float[Any, "*batch"]:
         """The first rank, plus a step for each threshold more likely passed than not (Eq. 2)."""
         return self.first + self.step * (_as_array(exceedance) > 0.5).sum(axis=-1)
 
 
 def class_probabilities(
-    exceedance: Float[ArrayLike, "*batch thresholds"],
-) -> Float[Array, "*batch thresholds+1"]:
+    exceedance: Float[Any, "*batch thresholds"],
+) -> Float[Any, "*batch thresholds+1"]:
     """The probability of each rank, from the probabilities of exceeding each.
 
     Independent classifiers can answer out of order, which would make a difference negative.
     Sorting puts them in order and leaves the number above 0.5 alone, so the distribution's
     median is the decoded age.
 
-    >>> class_probabilities(jnp.array([0.25, 0.75])).tolist()
+    >>> class_probabilities(np.array([0.25, 0.75])).tolist()
     [0.25, 0.5, 0.25]
     """
+    import jax.numpy as jnp
+
     cumulative = jnp.sort(1 - jnp.asarray(exceedance), axis=-1)
     return jnp.diff(cumulative, axis=-1, prepend=0.0, append=1.0)
 
 
-def _as_array(values: ArrayLike) -> Array | np.ndarray:
-    return (
-        np.asarray(values) if isinstance(values, np.ndarray | np.generic) else jnp.asarray(values)
-    )
+def _as_array(values: Any) -> Any:
+    if isinstance(values, np.ndarray | np.generic):
+        return np.asarray(values)
+    import jax.numpy as jnp
+
+    return jnp.asarray(values)
