@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Real, Shaped
-from scipy.special import betainc
 
 FEWEST_SUBJECTS = 5
 PERCENTILES = (2.5, 97.5)
@@ -36,6 +35,8 @@ def probability_better(
     subject, over its variance if the samples were independent. So a person whose samples all
     favour one side counts once, and without subjects this is the paper's test.
     """
+    from scipy.special import betainc  # slow to import, and only a comparison needs it
+
     subjects = np.arange(len(first)) if subjects is None else subjects
     first, second = first.astype(float), second.astype(float)
     wins, losses = np.sum(first * (1 - second)), np.sum(second * (1 - first))
