@@ -1,5 +1,8 @@
 """One small reader for each way that datasets are laid out. Nothing after it knows the layout."""
 
+import fnmatch
+import functools
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -82,8 +85,26 @@ def of(path: str | Path, named: str = "manifest", otherwise: str | None = None) 
     require_one_of("layout", named, LAYOUTS)
     if (path := Path(path).expanduser()).is_file():
         return "manifest"
-    shown = (x for x in [named, *LAYOUTS] if any(any(path.glob(sign)) for sign in LAYOUTS[x].signs))
+    listed = functools.cache(_listed)  # `glob` would list a large folder again for every sign
+
+    def shows(folder: Path, sign: str) -> bool:
+        (names, subfolders), (first, _, rest) = listed(folder), sign.partition("/")
+        found = fnmatch.filter(subfolders if rest else names, first)
+        return any(not rest or shows(folder / name, rest) for name in found)
+
+    shown = (x for x in [named, *LAYOUTS] if any(shows(path, sign) for sign in LAYOUTS[x].signs))
     return next(shown, otherwise if otherwise and named == "manifest" else named)
+
+
+def _listed(folder: Path) -> tuple[list[str], list[str]]:
+    """All the names in it, and those of its folders."""
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        return [], []
+    # Unlike `is_dir`, `isdir` does not raise for a link that cannot be followed.
+    folders = (x for x in entries if (os.path.isdir(x) if x.is_symlink() else x.is_dir()))
+    return [x.name for x in entries], [x.name for x in folders]
 
 
 def require_readable(path: str | Path, layout: str, views: Sequence[int] | None = None) -> None:
