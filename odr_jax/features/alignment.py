@@ -78,13 +78,18 @@ def recrop(
 ) -> Image.Image:
     """An aligned face as `align` might give it from a tight or turned photo, with detected eyes."""
     side, centre = min(crop.size), (np.array(crop.size) - 1) / 2
-    eyes = np.array([[-framing[0] / 2, -framing[1]], [framing[0] / 2, -framing[1]]])
+    eyes = eye_places(framing).view(float).reshape(2, 2)
     seen = centre + side * (eyes + random.normal(0, _EYE_ERROR * framing[0], eyes.shape))
     places = _places(crop.size, framing)
     turn = np.exp(1j * random.integers(2) * random.uniform(-np.pi / 4, np.pi / 4))
     across = turn * (places - _NOSE - complex(*random.normal(0, 0.1, 2)))
     shown = np.maximum(abs(across.real), abs(across.imag)) <= random.uniform(*_TIGHT_PHOTOS) / 2
     return _inpainted(align(crop, Eyes(*seen.tolist()), crop.size, framing, True), shown, places)
+
+
+def eye_places(framing: tuple[float, float]) -> Complex[np.ndarray, " 2"]:
+    """Where `align` puts the eyes, as x + iy: from the crop's centre, in shorter sides."""
+    return np.array([-0.5, 0.5]) * framing[0] - 1j * framing[1]
 
 
 def _places(size: tuple[int, int], framing: tuple[float, float]) -> Grid:

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from PIL import Image, ImageOps
 
 from odr_jax.constants import FACE, FACE_BOX
-from odr_jax.features.alignment import TIGHT_CROP, Eyes, align, recrop
+from odr_jax.features.alignment import TIGHT_CROP, Eyes, align, eye_places, recrop
 from odr_jax.features.faces import Detection
 from odr_jax.features.sharpness import sharpness
 from odr_jax.inputs import subjects
@@ -47,7 +47,7 @@ class Framing(NamedTuple):
     @property
     def eyes(self) -> np.ndarray:
         """Their places, as x + iy."""
-        return np.array([-0.5, 0.5]) * self.eye_distance - 1j * self.eye_height
+        return eye_places(self[:2])
 
     def error(self, places: Places) -> Any:
         points = places @ [1, 1j]

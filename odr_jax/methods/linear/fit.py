@@ -16,7 +16,7 @@ from odr_jax.errors import InputError
 from odr_jax.inputs import Preprocessor
 from odr_jax.methods.interface import Fit, Method, subset_name, subsets
 from odr_jax.methods.intervals import Intervals
-from odr_jax.methods.linear.spec import AGE, GENDER, Head, LinearSpec
+from odr_jax.methods.linear.spec import AGE, GENDER, Head, LinearSpec, within
 from odr_jax.methods.linear.svm import Design, Standardised, Task
 from odr_jax.methods.solvers import vectors
 from odr_jax.ordinal.bounds import validation_error
@@ -121,7 +121,7 @@ def having(dataset: Dataset, modalities: Sequence[str], rows: Rows) -> Rows:
 def _years(answers: np.ndarray, task: Task, ages: np.ndarray, train: Rows) -> np.ndarray:
     """What a model that had seen only the training rows would make of an SVM's answers."""
     if task.epsilons:
-        return answers.clip(ages[train].min(), ages[train].max())
+        return within(answers, ages[train])
     index = task.targets[train].astype(int)
     return (np.bincount(index, ages[train]) / np.bincount(index).clip(1))[answers.astype(int)]
 

@@ -34,6 +34,11 @@ class Head(NamedTuple):
         return self.classes[votes.argmax(axis=1)]
 
 
+def within(answers: np.ndarray, ages: np.ndarray | Sequence[float]) -> np.ndarray:
+    """A regression's answers, kept between the youngest and the oldest age that it learnt."""
+    return answers.clip(float(np.min(ages)), float(np.max(ages)))
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class LinearSpec(Spec):
     """Its "heads" are by subset of the modalities and by task, and take those features joined."""
@@ -47,7 +52,7 @@ class LinearSpec(Spec):
         heads = {task: Head(**head) for task, head in params["heads"][subset].items()}
         males = -heads[GENDER].margins(inputs)[:, 0] if GENDER in heads else None
         if heads[AGE].classes is None:
-            return Scores(np.clip(heads[AGE](inputs), *self.age_range), males)
+            return Scores(within(heads[AGE](inputs), self.age_range), males)
         return Scores(params["years"][heads[AGE](inputs).astype(int)], males)
 
     def describe(self, variables: Variables) -> str:

@@ -19,7 +19,7 @@ from odr_jax.data.splits import Rows, Split
 from odr_jax.errors import InputError
 from odr_jax.inputs import Preprocessor
 from odr_jax.methods.interface import Fit, Method, picture_preprocessor
-from odr_jax.methods.linear.spec import Head
+from odr_jax.methods.linear.spec import Head, within
 from odr_jax.methods.linear.svm import Design, Task
 from odr_jax.methods.nystroem.spec import NystroemSpec, reduced
 from odr_jax.methods.solvers import Settings, WhitenedForm
@@ -80,8 +80,7 @@ def fit(
         "chosen": {"age": {"gamma": trial.kernel.gamma, **settings}},
     }
     if len(validation):
-        kept = answers.clip(ages[train].min(), ages[train].max())
-        details |= validation_error(bounds[validation], kept)
+        details |= validation_error(bounds[validation], within(answers, ages[train]))
     return Fit(NystroemSpec((float(ages.min()), float(ages.max()))), {"params": params}, details)
 
 
@@ -97,8 +96,8 @@ def best_process(
         if not len(validation):
             return Trial(kernel, features, NOISES[len(NOISES) // 2], np.nan)
         answers = process_means(features, ages, train, NOISES).margins(features[validation])
-        kept = answers.clip(ages[train].min(), ages[train].max())
-        best = (errors := np.abs(kept - ages[validation, None]).mean(axis=0)).argmin()
+        errors = np.abs(within(answers, ages[train]) - ages[validation, None]).mean(axis=0)
+        best = errors.argmin()
         return Trial(kernel, features, NOISES[best], float(errors[best]), answers[:, best])
 
     widths = WIDTHS if len(validation) else [WIDTHS[len(WIDTHS) // 2]]

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from odr_jax.methods.interface import Spec
+from odr_jax.methods.linear.spec import within
 from odr_jax.scores import Scores, Variables
 
 
@@ -22,7 +23,7 @@ class NystroemSpec(Spec):
         points, landmarks = reduced(images, params["mean"], params["axes"]), params["landmarks"]
         lengths = (points**2).sum(axis=1)[:, None] + (landmarks**2).sum(axis=1)
         kernel = np.exp(-params["gamma"] * (lengths - 2 * points @ landmarks.T))
-        return Scores(np.clip(kernel @ params["weights"] + params["bias"], *self.age_range))
+        return Scores(within(kernel @ params["weights"] + params["bias"], self.age_range))
 
     def describe(self, variables: Variables) -> str:
         return f"RBF regression on {len(variables['params']['landmarks']):,} landmarks"
