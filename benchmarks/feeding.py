@@ -5,7 +5,9 @@
 
 PHOTOS is a folder of JPEG files, which are rolled sideways to make as many different pictures as
 are needed. Their content matters, because 0.2.0 compresses them. Each side has a process and a
-cache of its own, and has read one epoch before it is timed.
+cache of its own, and has read one epoch before it is timed. A system may drop idle files from
+its page cache, so before each turn the side's files are brought back there or, with `--from-disk`
+on Linux, all dropped.
 """
 
 import argparse
@@ -51,10 +53,11 @@ def release(files: Sequence[Path], memory: int) -> Any:
 
 
 def side(
-    checkout: Path, cached: Callable, files: Sequence[Path], memory: int, size: int
+    checkout: Path, cached: Callable, files: Sequence[Path], memory: int, size: int, cold: bool
 ) -> turns.Side:
     """For a worker, which has not yet imported the package."""
     sys.path.insert(0, str(checkout))
+    os.environ["ODR_CACHE"] = str(cache := files[0].parent / cached.__name__)
     pictures, random = cached(files, memory), np.random.default_rng(0)
     steps = len(files) // size
     epochs = (np.array_split(random.permutation(len(files)), steps) for _ in itertools.count())
@@ -62,7 +65,21 @@ def side(
         pictures[rows]
     os.sync()  # or writing the caches to disk would be timed too
     batches = itertools.chain.from_iterable(epochs)
-    return turns.Side(lambda: pictures[next(batches)], lambda: pictures[rows])
+    return turns.Side(
+        lambda: pictures[next(batches)],
+        lambda: pictures[rows],
+        before_round=lambda: set_page_cache(cache, cold),
+    )
+
+
+def set_page_cache(folder: Path, cold: bool) -> None:
+    block = bytearray(2**20)
+    for path in folder.rglob("*.array_record-*"):
+        with path.open("rb", buffering=0) as file:
+            if cold:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            while not cold and file.readinto(block):
+                pass
 
 
 def write_pictures(photos: Sequence[Path], count: int, folder: Path) -> list[Path]:
@@ -82,6 +99,7 @@ def main() -> None:
     parser.add_argument("--memory", type=float, default=2, help="GiB that each side may keep")
     parser.add_argument("--batch-size", type=int, default=300)
     parser.add_argument("--rounds", type=int, default=7, help="turns that each side takes")
+    parser.add_argument("--from-disk", action="store_true", help="and not from the page cache")
     parser.add_argument("--keep", type=Path, help="a folder for the pictures and caches, to reuse")
     options = parser.parse_args()
     if not (photos := sorted(options.photos.glob("*.jpg"))):
@@ -90,8 +108,8 @@ def main() -> None:
     count = size * int(np.ceil(options.gigabytes * 1e9 / np.prod(SHAPE) / size))
     with tempfile.TemporaryDirectory() as temporary:
         (folder := options.keep or Path(temporary)).mkdir(parents=True, exist_ok=True)
-        os.environ["ODR_CACHE"] = str(folder)
         case = write_pictures(photos, count, folder), int(options.memory * 2**30), size
+        case += (options.from_disk,)
         sides = {"this checkout": (_HERE, this), "0.2.0": (options.other.resolve(), release)}
         calls = {name: ("benchmarks.feeding:side", *x, *case) for name, x in sides.items()}
         results = turns.take_turns(calls, options.rounds)

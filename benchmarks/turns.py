@@ -35,6 +35,8 @@ class Side(NamedTuple):
     values: Callable[[], np.ndarray]
     """What all the sides must agree on."""
     peak_bytes: Callable[[], int] = _peak_resident_bytes
+    before_round: timing.Task = lambda: None
+    """It is not timed."""
 
 
 class Result(NamedTuple):
@@ -98,6 +100,7 @@ def _start(call: Call) -> float:
 
 
 def _round() -> float:
+    _side.before_round()
     return timing.seconds(_side.work)
 
 

@@ -7,10 +7,12 @@ never be stale.
 
 import dataclasses
 import functools
+import math
 import shutil
 import threading
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -23,7 +25,7 @@ from jaxtyping import Integer
 from odr_jax import console
 from odr_jax.errors import InputError
 from odr_jax.inputs.modality import Findings, Input, Signal
-from odr_jax.parallel import chunks, process_map
+from odr_jax.parallel import chunks, process_map, usable_cores
 from odr_jax.storage import cache_folder, combined_digest, needing_room, read_json, write_json
 
 Compute = Callable[[Sequence[Input]], list[Signal | str]]
@@ -35,6 +37,7 @@ _COSTLY_PARTS, _FEWEST_COSTLY = 64, 32
 _NAME, _VERSION, _SPLIT = "arrays", "1.0.0", "rows"
 _INDEX, _LOCATIONS = "index.json", "locations.npy"
 _BLOCK_BYTES = 2**20
+_BYTES_A_THREAD = 2**16  # of a record: the interpreter is free only while one is being copied
 
 
 @dataclasses.dataclass(frozen=True)
@@ -159,12 +162,22 @@ class CachedArray:
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         values = np.zeros((len(rows), *self.shape[1:]), self.dtype)
-        # One at a time, a record stays in the processor's cache. A batched read is slower.
+        reads: list[tuple[int, Callable[[int], np.ndarray], int]] = []
         for place, row in enumerate(rows.tolist()):
             if self._is_kept[row]:
-                values[place] = self._kept[row]
+                reads.append((place, self._kept.__getitem__, row))
             elif entry := self.entries.get(row):
-                values[place] = entry.part.reader(entry.row)
+                reads.append((place, entry.part.reader, entry.row))
+        threads = min(usable_cores(), 1 + values[:1].nbytes // _BYTES_A_THREAD)
+        size = math.ceil(len(reads) / threads)
+
+        # One at a time, a record stays in the processor's cache. A batched read is slower.
+        def fill(share: int) -> None:
+            for place, read, row in reads[share * size :][:size]:
+                values[place] = read(row)
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, range(threads)))
         return values
 
 
