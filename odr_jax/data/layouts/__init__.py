@@ -103,7 +103,7 @@ def _listed(folder: Path) -> tuple[list[str], list[str]]:
     except OSError:
         return [], []
     # Unlike `is_dir`, `isdir` does not raise for a link that cannot be followed.
-    folders = (x for x in entries if (os.path.isdir(x) if x.is_symlink() else x.is_dir()))
+    folders = (x for x in entries if (os.path.isdir(x) if x.is_symlink() else x.is_dir()))  # noqa: PTH112
     return [x.name for x in entries], [x.name for x in folders]
 
 
