@@ -122,3 +122,14 @@ def test_folds_share_the_crops_of_mixed_sizes_that_they_only_scale(real_data, tm
     first, second = (plain.fit({"face": [*x, unreadable]}) for x in (crops[:-4], crops[4:]))
     assert plain != first != second
     assert first.treats_alike(second, {"face": crops}, second.cached({"face": crops}).arrays)
+
+
+def test_large_rows_are_read_by_several_threads_at_once(monkeypatch):
+    monkeypatch.setattr(cache, "usable_cores", lambda: 3)
+    monkeypatch.setattr(cache, "_BYTES_A_THREAD", 1)
+    monkeypatch.setattr(cache, "MEMORY_BYTES", 30 * PIXELS[0].nbytes)
+    array, random = cached([*PIXELS, None]).arrays["gei"], np.random.default_rng(0)
+    expected = np.array([*PIXELS, 0 * PIXELS[0]])
+    for count in (0, 1, 2, 100, 200):
+        rows = random.integers(0, 101, count)
+        np.testing.assert_array_equal(array[rows], expected[rows])
