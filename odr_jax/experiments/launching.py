@@ -32,6 +32,6 @@ def train(
     if settings[SWEPT] or settings[SEEDS]:
         return run_sweep(settings, Path(workdir).expanduser())
     require_runnable(settings)
-    from odr_jax.experiments import training  # brings JAX, so only after the checks
+    from odr_jax.experiments import training  # slow to import, so only after the checks
 
     return training.train(settings, workdir)

@@ -16,6 +16,7 @@ from odr_jax.errors import InputError
 from odr_jax.evaluation.caveats import caveats
 from odr_jax.experiments.results import Results
 from odr_jax.experiments.tables.table import Table, require_free
+from odr_jax.training import multihost
 
 
 @dataclasses.dataclass
@@ -34,7 +35,7 @@ class Runner:
 
     def run(self, name: str, changes: Mapping[str, Any]) -> list[Results]:
         """A finished run is not repeated, so tables that name a row alike share its runs."""
-        from odr_jax.experiments.training import train  # brings JAX, so only after the checks
+        from odr_jax.experiments.training import train  # slow to import, so after the checks
 
         if not self.results:
             self.lead(require_free, self.stem)
@@ -67,8 +68,6 @@ class Runner:
     @staticmethod
     def lead[Value](function: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
         """On several machines only the first makes this call. All get its result, or its error."""
-        from odr_jax.training import multihost  # brings JAX
-
         with multihost.together():
             return multihost.lead(function, *arguments, **options)
 

@@ -1,7 +1,8 @@
 """The processes of a run on several machines: what they tell each other, and how they fail.
 
 Every process runs the same code, and so makes the same calls here in the same order. The first
-leads: it alone touches the run's folder. With one process, each function does the plain thing.
+leads: it alone touches the run's folder. With one process, each function does the plain thing,
+and JAX is not imported, since most methods do without it.
 """
 
 import atexit
@@ -11,17 +12,15 @@ import contextvars
 import functools
 import os
 import pickle
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jax.experimental.compilation_cache import compilation_cache
 
 from odr_jax import console
 from odr_jax.errors import DivergedError, InputError, OdrError
 from odr_jax.parallel import chunks, prefetch_map
-from odr_jax.training.devices import Devices
 from odr_jax.training.interrupts import deferred_interrupts
 
 _alone = contextvars.ContextVar("alone", default=False)
@@ -37,7 +36,8 @@ class _Failure(NamedTuple):
 
 
 def count() -> int:
-    return jax.process_count() if jax.distributed.is_initialized() and not _alone.get() else 1
+    jax = None if _alone.get() else sys.modules.get("jax")
+    return jax.process_count() if jax and jax.distributed.is_initialized() else 1
 
 
 def leading() -> bool:
@@ -98,6 +98,8 @@ def together() -> Iterator[None]:
     if count() == 1:
         yield
         return
+    import jax
+
     if len(set(collections.Counter(d.process_index for d in jax.devices()).values())) > 1:
         raise InputError("The processes have different numbers of devices. Give each as many.")
     try:
@@ -139,6 +141,8 @@ def _without_compilation_cache() -> Iterator[None]:
 
     GPUs share out the tuning of a program's kernels, and the others would wait for its part.
     """
+    import jax
+    from jax.experimental.compilation_cache import compilation_cache
 
     def enable(enabled: bool) -> None:
         jax.config.update("jax_enable_compilation_cache", enabled)
@@ -153,10 +157,14 @@ def _without_compilation_cache() -> Iterator[None]:
 
 
 def _index() -> int:
-    return jax.process_index() if count() > 1 else 0
+    return sys.modules["jax"].process_index() if count() > 1 else 0
 
 
 def _exchange(value: Any, after: Any = None) -> list[Any]:
+    import jax
+
+    from odr_jax.training.devices import Devices
+
     devices, message = Devices.everywhere(), np.frombuffer(pickle.dumps(value), np.uint8)
     with in_step():
         try:
