@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import os
 import zipfile
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,17 +27,13 @@ _ENCODERS, _NOVELTY = "encoders", "novelty"  # collections, beside the method's 
 
 
 def save(model: "Model", folder: Path) -> None:
-    from flax import traverse_util
-
     preprocessor, encoders = model.preprocessor.to_json()
     novelty = {name: x._asdict() for name, x in model.novelty.items()}
-    flat = traverse_util.flatten_dict({**model.variables, _ENCODERS: encoders, _NOVELTY: novelty})
+    tree = {**model.variables, _ENCODERS: encoders, _NOVELTY: novelty}
     # NumPy's files cannot hold a type such as bfloat16, so it is widened.
     arrays: Any = {
-        "/".join(quote(name, safe="") for name in path): np.asarray(
-            array, "f4" if array.dtype.kind == "V" else None
-        )
-        for path, array in flat.items()
+        path: np.asarray(array, "f4" if array.dtype.kind == "V" else None)
+        for path, array in _flattened(tree)
     }
     folder.mkdir(exist_ok=True)
     with replacing(folder / ARRAYS) as partial:
@@ -114,3 +111,13 @@ def is_whole(folder: Path) -> bool:
     except (InputError, OSError):
         return False
     return True
+
+
+def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Flax's `flatten_dict` would import JAX, which most methods do without."""
+    for name, branch in tree.items():
+        path = prefix + quote(name, safe="")
+        if isinstance(branch, Mapping):
+            yield from _flattened(branch, f"{path}/")
+        else:
+            yield path, branch
