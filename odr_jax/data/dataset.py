@@ -110,9 +110,13 @@ class Dataset:
         """A number for each person. Subjects who share a byte-identical file count as one."""
         return splits.linked([s or f"row {n}" for n, s in enumerate(self.subjects)], self.digests)
 
+    @functools.cached_property
+    def _present(self) -> dict[str, np.ndarray]:
+        return {name: column.astype(bool) for name, column in self.inputs.items()}
+
     def has(self, *modalities: str) -> np.ndarray:
         """Which samples have an input of any of these."""
-        columns = (self.inputs[name].astype(bool) for name in modalities if name in self.inputs)
+        columns = (self._present[name] for name in modalities if name in self.inputs)
         return functools.reduce(np.logical_or, columns, np.zeros(len(self), bool))
 
     def only(self, modalities: Sequence[str]) -> Self:

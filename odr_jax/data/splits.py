@@ -40,7 +40,7 @@ class Split:
     @property
     def fitted(self) -> Rows:
         """The rows that a fit may look at, in the dataset's order."""
-        return np.union1d(self.train, self.validation)
+        return np.sort(np.concatenate([self.train, self.validation]), kind="stable")  # a merge
 
     def without_test(self) -> "Split":
         """The same split of the `fitted` rows alone, numbered among themselves."""
@@ -78,7 +78,8 @@ class Protocol:
             people, rest = _People(dataset.people[free], ages[free], self.seed), parts[free]
             if free.all():
                 rest[people.draw(rest == TRAIN, self.test_fraction)] = TEST
-            parts[free] = self._with_validation(rest, people)
+            rest[self._validating(rest == TRAIN, people, VALIDATION in rest)] = VALIDATION
+            parts[free] = rest
             return [], Split.of(parts)
 
         groups = np.arange(len(dataset)) if self.name == "random_k_fold" else dataset.people
@@ -89,20 +90,24 @@ class Protocol:
                 f"{people.count} people cannot fill {count} folds. Lower protocol.folds."
             )
         fold_of = people.deal(count)
-        tested = (fold_of == fold for fold in range(count + 1))  # the last tests nobody
-        marks = (np.where(rows, TEST, TRAIN).astype(object) for rows in tested)
-        *folds, final = (Split.of(self._with_validation(parts, people)) for parts in marks)
+
+        def split(fold: int) -> Split:
+            held = self._validating(rest := fold_of != fold, people)
+            return Split(*map(np.flatnonzero, (rest & ~held, held, ~rest)))
+
+        *folds, final = map(split, range(count + 1))  # the last tests nobody
         return folds, final
 
-    def _with_validation(self, parts: np.ndarray, people: "_People") -> np.ndarray:
-        if self.validation_fraction > 0 and VALIDATION not in parts:
-            parts[people.draw(parts == TRAIN, self.validation_fraction)] = VALIDATION
-        if TRAIN not in parts:
+    def _validating(self, rest: np.ndarray, people: "_People", marked: bool = False) -> np.ndarray:
+        """Which of the rest are drawn to validate. None are if the data has `marked` its own."""
+        wanted = self.validation_fraction > 0 and not marked
+        drawn = people.draw(rest, self.validation_fraction) if wanted else np.zeros_like(rest)
+        if not (rest & ~drawn).any():
             raise InputError(
                 "Nobody is left to train on once the test and validation subjects are held out. "
                 "Add people, or check the subject and split columns."
             )
-        return parts
+        return drawn
 
 
 class _People:
@@ -120,7 +125,7 @@ class _People:
         """Marks the samples of a share of the people: one from each band of like age."""
         if not among.any():
             return among
-        available = np.unique(self._person[among])
+        available = np.flatnonzero(np.bincount(self._person[among]))
         bands = max(1, round(fraction * len(available)))
         edges = np.linspace(0, len(available), bands + 1).round().astype(int)
         drawn = available[self._random.integers(edges[:-1], edges[1:])]
