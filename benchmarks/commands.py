@@ -10,6 +10,7 @@ rows set `odr predict` beside a PyTorch script for one GEI, and beside the bare 
 
 import argparse
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -21,6 +22,7 @@ from pathlib import Path
 from benchmarks import entry_points
 
 _ODR = "launch.py"
+_REFUSED = re.compile("unlike the training data|no face was found|face is (too small|blurred)")
 _TRAIN = f"{_ODR} train --workdir={{out}} --config.train.epochs=1 --config.data.path="
 _GAIT, _FACES = f"{_TRAIN}{{data}} --config=gait_demo", f"{_TRAIN}{{faces}} --config=utkface"
 _PYTHON = "-m benchmarks.entry_points {row} {folder} {count}"
@@ -50,7 +52,8 @@ def run(command: str, status: int = 0) -> tuple[float, float, str]:
     with subprocess.Popen([sys.executable, *shlex.split(command)], text=True, **pipes) as process:
         output = process.stdout.read()
         _, ended, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(ended) != status:
+    # `predict` answers the rest, but fails, if its screen refuses a few inputs.
+    if os.waitstatus_to_exitcode(ended) != status and not _REFUSED.search(output):
         sys.exit(f"{command} failed:\n{output}")
     return time.perf_counter() - started, usage.ru_maxrss / 1e6, output
 
