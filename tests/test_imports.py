@@ -49,3 +49,15 @@ def test_the_methods_without_a_network_predict_without_jax():
     specs = ", ".join(f"odr_jax.methods.{name}.spec" for name in ("ridge", "linear", "nystroem"))
     script = f"import sys; sys.modules['jax'] = None; import odr_jax.experiments.scoring, {specs}"
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
+
+
+def test_the_ridge_trains_on_geis_without_jax_or_scikit_learn(walkers, tmp_path):
+    script = f"""
+import sys, odr_jax.figures.report
+odr_jax.figures.report._draw = lambda *_: None
+config = odr_jax.config("gait_demo")
+config.method, config.data.path = "ridge", {str(walkers)!r}
+odr_jax.train(config, {str(tmp_path / "run")!r})
+assert not {{"jax", "sklearn"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)

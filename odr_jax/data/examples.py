@@ -60,6 +60,10 @@ class Examples:
             self._shared[build, arguments] = build(self, *arguments)
         return self._shared[build, arguments]
 
+    def vectors(self, name: str) -> Float[np.ndarray, "n length"]:
+        """One kind of features for all the samples, in memory. The folds share them."""
+        return self.shared(_in_memory, name)
+
     def _part(self, rows: Integer[np.ndarray, " m"], arrays: Mapping[str, Any]) -> Self:
         findings = {name: x[rows] for name, x in self.findings.items()}
         return type(self)(self.dataset[rows], arrays, findings, self.preprocessor)
@@ -180,6 +184,10 @@ def batches(
             raise InputError("The inputs are not arrays of one shape. Give a preprocessor.")
         inputs = np.stack(sources)
     return Batches(inputs, dataset, min(batch_size, len(dataset)), epochs, seed, devices)
+
+
+def _in_memory(examples: Examples, name: str) -> np.ndarray:
+    return np.asarray(examples.arrays[name])
 
 
 @functools.lru_cache(maxsize=2)

@@ -14,7 +14,6 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 
-from odr_jax.data import Examples
 from odr_jax.data.splits import Rows
 from odr_jax.methods.linear.spec import Head
 from odr_jax.parallel import usable_cores
@@ -25,11 +24,6 @@ _ROUNDING = 0.01  # of the ε-loss's two corners, in standard deviations of the 
 _MOST_PASSES = 200
 
 Settings = dict[str, float]
-
-
-def vectors(examples: Examples, name: str) -> Float[np.ndarray, "n length"]:
-    """One kind of features for all the samples, in memory. Call it through `examples.shared`."""
-    return np.asarray(examples.arrays[name])
 
 
 def can_pair(samples: int) -> bool:

@@ -18,7 +18,6 @@ from odr_jax.methods.interface import Fit, Method, subset_name, subsets
 from odr_jax.methods.intervals import Intervals
 from odr_jax.methods.linear.spec import AGE, GENDER, Head, LinearSpec, within
 from odr_jax.methods.linear.svm import Design, Standardised, Task
-from odr_jax.methods.solvers import vectors
 from odr_jax.ordinal.bounds import validation_error
 
 Subset = tuple[str, ...]
@@ -51,7 +50,7 @@ class View:
         return head
 
     def features(self, modality: str) -> np.ndarray:
-        return self.examples.shared(vectors, papers_encoder(modality))
+        return self.examples.vectors(papers_encoder(modality))
 
 
 def papers_encoder(modality: str) -> str:

@@ -12,7 +12,7 @@ from odr_jax.errors import InputError
 from odr_jax.methods.linear.fit import SVM, Subset, View, fit, having, papers_encoder
 from odr_jax.methods.linear.spec import AGE, GENDER, Head
 from odr_jax.methods.linear.svm import Design, StandardisedProduct
-from odr_jax.methods.solvers import can_pair, vectors
+from odr_jax.methods.solvers import can_pair
 
 _MOST_PEOPLE_ROWS = 256  # where a row for each person would make a matrix over pairs
 
@@ -90,7 +90,7 @@ def ranked(config: Any, modalities: Sequence[str]) -> Sequence[str]:
 
 
 def _gram(examples: Examples, encoder: str) -> parafac2.Gram:
-    return parafac2.Gram.of(examples.shared(vectors, encoder).T)
+    return parafac2.Gram.of(examples.vectors(encoder).T)
 
 
 def _people(dataset: Dataset) -> np.ndarray:

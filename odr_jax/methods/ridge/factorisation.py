@@ -9,7 +9,6 @@ from jaxtyping import Float
 from odr_jax.data import Examples
 from odr_jax.data.splits import Rows
 from odr_jax.methods.ridge.nuisance import Nuisance
-from odr_jax.methods.solvers import vectors
 from odr_jax.ordinal.ridge import DualRidge, PrimalRidge, Ridge, principal
 
 MOST_FACTORISED = 10_000  # samples: factorising their Gram matrix takes 1.6 GB
@@ -20,7 +19,7 @@ Restrict = Callable[[Float[np.ndarray, "outputs length"]], Float[np.ndarray, "ou
 
 def factorise(examples: Examples, name: str, rows: Rows) -> tuple[Ridge, Restrict]:
     """Of the features X times a map M. The function multiplies the weights AᵀX by MMᵀ."""
-    features, nuisance = examples.shared(vectors, name), Nuisance.fit(examples, name, rows)
+    features, nuisance = examples.vectors(name), Nuisance.fit(examples, name, rows)
     count, length = features.shape
     shrink_twice = functools.partial(nuisance.shrink, times=2)
     if len(rows) > length and length <= LANDMARKS:
@@ -37,6 +36,6 @@ def factorise(examples: Examples, name: str, rows: Rows) -> tuple[Ridge, Restric
 
 def _gram(examples: Examples, name: str) -> Float[np.ndarray, "n n"]:
     """Each fold centres its own part, so this shift only saves digits."""
-    features = examples.shared(vectors, name)
+    features = examples.vectors(name)
     shifted = features - features[features.any(axis=1)].mean(axis=0)
     return shifted @ shifted.T

@@ -11,7 +11,6 @@ from odr_jax.data import Dataset, Examples
 from odr_jax.data.splits import Rows, Split
 from odr_jax.errors import InputError
 from odr_jax.inputs import Preprocessor
-from odr_jax.methods import solvers
 from odr_jax.methods.calibration import Calibration
 from odr_jax.methods.interface import Fit, Method, rows_by_subset, subset_name, subsets
 from odr_jax.methods.ridge import fusion
@@ -56,7 +55,8 @@ def check(config: Any, preprocessor: Preprocessor, dataset: Dataset, split: Spli
     rows = split.fitted
     RankScale.from_ages(dataset.closed_bounds[rows], **config.scale)
     for name in preprocessor.modalities:
-        if len(set(dataset.people[rows[dataset.has(name)[rows]]])) < _FEWEST_PEOPLE:
+        people = dataset.people[rows[dataset.has(name)[rows]]]
+        if np.count_nonzero(np.bincount(people)) < _FEWEST_PEOPLE:
             raise InputError(
                 f"Fewer than {_FEWEST_PEOPLE} training subjects have {name}. "
                 "Add people, or leave it out of data.modalities."
@@ -99,7 +99,7 @@ def fit(
 
 def solve(examples: Examples, name: str, rows: Rows, scale: RankScale) -> Solution:
     """Each task takes the penalty that does best on people left out of `rows` in turn."""
-    dataset, vectors = examples.dataset, examples.shared(solvers.vectors, name)
+    dataset, vectors = examples.dataset, examples.vectors(name)
     males = dataset.males[rows]
     older = share_above(dataset.closed_bounds[rows], scale.thresholds)
     targets = np.column_stack([older, _signs(males)]).astype("f4")

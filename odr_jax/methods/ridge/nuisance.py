@@ -13,7 +13,6 @@ from jaxtyping import Float
 from odr_jax.data import Examples
 from odr_jax.data.splits import Rows
 from odr_jax.inputs import Preprocessor
-from odr_jax.methods import solvers
 from odr_jax.ordinal.ridge import principal
 
 _MOST_VARIANTS = 1200  # and half the samples
@@ -56,7 +55,7 @@ class Nuisance(NamedTuple):
 
 def _changes(examples: Examples, name: str) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
     """Rows, their changes, and the products of those with all features and with each other."""
-    vectors = examples.shared(solvers.vectors, name)
+    vectors = examples.vectors(name)
     pipeline = examples.preprocessor and examples.preprocessor.pipelines[name]
     rows, changes = np.arange(0), vectors[:0]
     if pipeline and pipeline.modality.has_variants:
