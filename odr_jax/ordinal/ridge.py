@@ -5,7 +5,7 @@ an intercept, which is not penalised.
 """
 
 import abc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,12 +21,10 @@ Blocks = Callable[[Integer[np.ndarray, "people samples"]], np.ndarray]
 """For each person's rows, their block of I − H, where H is the hat matrix."""
 
 
-class Fits(NamedTuple):
-    """One under each penalty."""
-
-    left_out: Float[np.ndarray, "penalties n outputs"]
+class RidgeFit(NamedTuple):
+    left_out: Float[np.ndarray, "n outputs"]
     """What each sample would be answered by a fit on all the other people."""
-    duals: Float[np.ndarray, "penalties n outputs"]
+    dual: Float[np.ndarray, "n outputs"]
     """A, for the weights XᵀA. Each of its columns sums to zero, so X need not be centred."""
 
 
@@ -34,22 +32,18 @@ class Ridge(abc.ABC):
     variance: float
     """What the squared lengths were divided by."""
 
-    def fits(
+    def fit(
         self,
         targets: Float[np.ndarray, "n outputs"],
         people: Integer[np.ndarray, " n"],
-        penalties: Sequence[float],
-    ) -> Fits:
+        penalty: float,
+    ) -> RidgeFit:
         """Left out, one person's residuals r become (I − H)⁻¹ r, within their block of H."""
-        centred, groups = targets - targets.mean(axis=0), list(_groups(people))
-        fits = Fits(*np.empty((2, len(penalties), *targets.shape), np.float32))
-        for answers, duals, penalty in zip(*fits, penalties, strict=True):
-            residuals, dual, blocks = self._fit(centred, penalty)
-            duals[:] = (dual - dual.mean(axis=0)) / self.variance
-            for rows in groups:
-                answers[rows] = targets[rows] - np.linalg.solve(blocks(rows), residuals[rows])
-            del blocks  # it may hold a matrix over pairs of samples
-        return fits
+        residuals, dual, blocks = self._fit(targets - targets.mean(axis=0), penalty)
+        left_out = np.empty(targets.shape, np.float32)
+        for rows in _groups(people):
+            left_out[rows] = targets[rows] - np.linalg.solve(blocks(rows), residuals[rows])
+        return RidgeFit(left_out, (dual - dual.mean(axis=0)) / self.variance)
 
     @abc.abstractmethod
     def _fit(self, centred: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray, Blocks]:
@@ -80,7 +74,7 @@ class PrimalRidge(Ridge):
 class DualRidge(Ridge):
     """From the samples' inner products K, which are overwritten.
 
-    With G = (K + λI)⁻¹, the dual is G y and I − H is λG, less the intercept's part. Nine Cholesky
+    With G = (K + λI)⁻¹, the dual is G y and I − H is λG, less the intercept's part. A few Cholesky
     factors and their inverses take a fraction of the time of one eigendecomposition.
     """
 
@@ -100,8 +94,8 @@ class DualRidge(Ridge):
         root, failed = factor(root, lower=True, overwrite_a=True)
         if failed:  # K's rounding error exceeds the penalty
             return self._fit(centred, 2 * penalty)
+        dual = scipy.linalg.cho_solve((root, True), centred, check_finite=False)
         half = invert(root, lower=True, overwrite_c=True)[0].T  # G is this times its transpose
-        dual = half @ (half.T @ centred)
 
         def blocks(rows: np.ndarray) -> np.ndarray:
             own = half[rows]

@@ -1,12 +1,14 @@
 """Each way to factorise gives the ridge that a direct solve gives."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 from odr_jax.data import Dataset, Examples
 from odr_jax.data.dataset import Sample
 from odr_jax.methods.ridge import factorisation, nuisance
-from odr_jax.methods.ridge.fit import solve
+from odr_jax.methods.ridge.fit import PENALTIES, best_penalties, solve
 from odr_jax.ordinal import RankScale
 
 RANDOM = np.random.default_rng(0)
@@ -52,3 +54,16 @@ def test_the_changes_of_training_rows_are_a_penalty_on_the_weights(monkeypatch, 
     expected = centred[150:] @ weights + older.mean(axis=0)
     np.testing.assert_allclose(outputs[:, :-1], expected, atol=2e-3)
     assert np.mean((outputs[:, -1] > 0) == MALES[150:]) > 0.7
+
+
+@pytest.mark.parametrize("samples", [10, 10_000])
+def test_the_search_finds_each_tasks_best_penalty_wherever_it_lies(samples):
+    for best in itertools.product(PENALTIES, repeat=2):
+        found = best_penalties(lambda x, best=best: 1 + np.log(np.divide(x, best)) ** 2, samples)
+        assert tuple(found) == best
+
+
+def test_the_search_passes_a_rise_only_if_chance_could_explain_it():
+    errors = dict(zip(PENALTIES, [0.9, 1.1, 1.1, 1.1, 1, 1.1, 1.1, 1.1, 1.1], strict=True))
+    assert best_penalties(lambda x: [errors[x]], 100) == [PENALTIES[0]]
+    assert best_penalties(lambda x: [errors[x]], 10_000) == [PENALTIES[4]]

@@ -18,10 +18,8 @@ def test_weights_and_left_out_answers_equal_scikit_learns(form, length):
         ridge = PrimalRidge(features)
     assert ridge.variance == pytest.approx(features.var(axis=0).sum(), rel=1e-4)
 
-    penalties = [0.003, 0.1, 100.0]
-    for penalty, answers, dual in zip(
-        penalties, *ridge.fits(targets, people, penalties), strict=True
-    ):
+    for penalty in [0.003, 0.1, 100.0]:
+        answers, dual = ridge.fit(targets, people, penalty)
         peer = Ridge(alpha=penalty * ridge.variance)
         weights = features.T @ dual
         np.testing.assert_allclose(weights, peer.fit(features, targets).coef_.T, atol=1e-4)
@@ -36,5 +34,6 @@ def test_inner_products_that_are_all_rounding_error_give_finite_fits(noise):
     random = np.random.default_rng(0)
     errors = noise * random.normal(size=(40, 40))
     ridge = DualRidge((1 + errors + errors.T).astype("f4"))
-    fits = ridge.fits(random.random((40, 3)).astype("f4"), np.arange(40) // 2, [0.003, 1.0])
+    targets = random.random((40, 3)).astype("f4")
+    fits = [ridge.fit(targets, np.arange(40) // 2, penalty) for penalty in (0.003, 1.0)]
     assert np.isfinite(fits).all()

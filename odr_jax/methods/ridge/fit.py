@@ -1,6 +1,6 @@
 """Fits the ordinal ridge. One pass of leaving each person out gives all that has to be chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,11 +18,13 @@ from odr_jax.methods.ridge.factorisation import factorise
 from odr_jax.methods.ridge.spec import Blend, RidgeSpec
 from odr_jax.ordinal import RankScale
 from odr_jax.ordinal.bounds import distance, share_above, validation_error
+from odr_jax.ordinal.ridge import RidgeFit
 from odr_jax.registry import ENCODERS
 
 PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 
 _FEWEST_PEOPLE = 3
+_CLEAR_RISE = 2  # as a share of the error, times the root of the number of samples
 
 
 class Solution(NamedTuple):
@@ -104,23 +106,41 @@ def solve(examples: Examples, name: str, rows: Rows, scale: RankScale) -> Soluti
     older = share_above(dataset.closed_bounds[rows], scale.thresholds)
     targets = np.column_stack([older, _signs(males)]).astype("f4")
     ridge, restrict = factorise(examples, name, rows)
-    tried, duals = ridge.fits(targets, dataset.people[rows], PENALTIES)
-    errors = np.square(tried[:, :, :-1].clip(0, 1) - targets[:, :-1])
-    best_age = int(errors.sum(axis=(1, 2)).argmin())
-    errors = np.square(tried[:, :, -1].clip(-1, 1) - (2 * males - 1))
-    best_gender = int(np.nansum(errors, axis=1).argmin())
+    fits: dict[float, RidgeFit] = {}
 
-    def chosen(by_penalty: np.ndarray) -> np.ndarray:
-        return np.column_stack([by_penalty[best_age, :, :-1], by_penalty[best_gender, :, -1]])
+    def errors(penalty: float) -> tuple[float, float]:
+        fits[penalty] = ridge.fit(targets, dataset.people[rows], penalty)
+        ages, genders = fits[penalty].left_out[:, :-1], fits[penalty].left_out[:, -1]
+        age_error = np.square(ages.clip(0, 1) - targets[:, :-1]).sum()
+        return age_error, np.nansum(np.square(genders.clip(-1, 1) - (2 * males - 1)))
+
+    penalties = dict(zip(("age", "gender"), best_penalties(errors, len(rows)), strict=True))
+    age, gender = (fits[penalty] for penalty in penalties.values())
 
     dual = np.zeros((len(vectors), scale.count), np.float32)
-    dual[rows] = chosen(duals)
+    dual[rows] = np.column_stack([age.dual[:, :-1], gender.dual[:, -1]])
     weights = np.ascontiguousarray(restrict(dual.T @ vectors).T)
     bias = targets.mean(axis=0) - (vectors @ weights)[rows].mean(axis=0)
     left_out = np.full_like(dual, np.nan)
-    left_out[rows] = chosen(tried)
-    penalties = {"age": PENALTIES[best_age], "gender": PENALTIES[best_gender]}
+    left_out[rows] = np.column_stack([age.left_out[:, :-1], gender.left_out[:, -1]])
     return Solution({"weights": weights, "bias": bias}, left_out, penalties)
+
+
+def best_penalties(errors: Callable[[float], Sequence[float]], samples: int) -> list[float]:
+    """For each task, the one with the lowest error.
+
+    Each costs a factorisation. So the search goes outwards from the middle, and ends on a side once
+    every task's error has risen by more than chance would explain.
+    """
+    middle, tried = len(PENALTIES) // 2, {}
+    for side in PENALTIES[middle:], PENALTIES[:middle][::-1]:
+        for penalty in side:
+            tried[penalty] = errors(penalty)
+            lowest = np.min(list(tried.values()), axis=0)
+            if (tried[penalty] >= lowest * (1 + _CLEAR_RISE / np.sqrt(samples))).all():
+                break
+    order = sorted(tried)
+    return [order[place] for place in np.argmin([tried[x] for x in order], axis=0)]
 
 
 def _candidate(
