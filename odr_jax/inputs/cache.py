@@ -33,7 +33,7 @@ Compute = Callable[[Sequence[Input]], list[Signal | str]]
 PART_SIZE = 2048
 MEMORY_BYTES = 2**31  # of an array's rows are kept once they are read
 
-_COSTLY_PARTS, _FEWEST_COSTLY = 64, 32
+_COSTLY_PARTS = 64
 _NAME, _VERSION, _SPLIT = "arrays", "1.0.0", "rows"
 _INDEX, _LOCATIONS = "index.json", "locations.npy"
 _BLOCK_BYTES = 2**20
@@ -187,6 +187,7 @@ def find_or_compute(
     inputs: Sequence[Input],
     keys: Sequence[str],
     in_process: int | None = None,
+    cost: float = 1,
 ) -> list[Entry | str]:
     """Each input's entry, or the reason why it has none.
 
@@ -196,6 +197,7 @@ def find_or_compute(
         inputs: Those with equal keys are computed once, unless they cannot be read.
         keys: One for each input.
         in_process: For work that must stay in this process, how many rows make a part.
+        cost: Of the costliest input, as `Modality.cost` gives it.
     """
     readable = (x.digest and all(x.hint_digests.values()) for x in inputs)
     keys = [keys[row] if known else f"unreadable {row}" for row, known in enumerate(readable)]
@@ -206,7 +208,7 @@ def find_or_compute(
     if not (missing := [key for key in wanted if key not in found]):
         return [found[key] for key in keys]
     sources = [wanted[key].source for key in missing]
-    runs = chunks(missing, in_process or _part_size(sources))
+    runs = chunks(missing, in_process or _part_size(len(missing), cost))
     parts = [Part(folder / combined_digest(run)) for run in runs]
     calls = [(p, compute, {k: wanted[k] for k in run}) for p, run in zip(parts, runs, strict=True)]
     on_disk = all(isinstance(x, Path) or hasattr(x, "digest") for x in sources)
@@ -218,8 +220,6 @@ def find_or_compute(
     return [found[key] for key in keys]
 
 
-def _part_size(sources: Sequence[Any]) -> int:
-    """A walk is hundreds of times the work of a picture, so even a few are worth sharing out."""
-    if any(hasattr(source, "digest") for source in sources):
-        return min(PART_SIZE, max(_FEWEST_COSTLY, len(sources) // _COSTLY_PARTS))
-    return PART_SIZE
+def _part_size(count: int, cost: float) -> int:
+    """Costly inputs are worth sharing out even if they are few. Each part is an open file."""
+    return min(PART_SIZE, max(math.ceil(PART_SIZE / cost), count // _COSTLY_PARTS))

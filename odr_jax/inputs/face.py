@@ -22,6 +22,7 @@ from odr_jax.inputs.modality import Doubt, Findings, Input, Signal
 _ELSEWHERE = 0.12  # of the side: eyes so far from those of a dataset's crops are not a crop's
 _SMALLEST = 11.5  # pixels between the eyes
 _BLURRED = 0.19  # a `sharpness`: that of a face with 9 pixels between the eyes
+_SEARCH_COST = 16
 _NOT_FOUND = "faces_not_found"
 _SHARED_EDGES = 0.35  # a cosine; a photo's planes have 0.95, and three faces 0.02
 
@@ -104,6 +105,9 @@ class Face(Picture):
             image = ImageOps.fit(image, size, Image.Resampling.BILINEAR)
         pixels, common = self.pixels(image)
         return Signal(pixels, common | findings, places)
+
+    def cost(self, given: Input) -> float:
+        return _SEARCH_COST
 
     def doubt(self, findings: Findings) -> Doubt | None:
         if findings["blank"]:

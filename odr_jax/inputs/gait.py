@@ -21,6 +21,7 @@ from odr_jax.inputs.silhouettes import SILHOUETTES, Walk, are_masks, holds_masks
 
 _TALLEST = 4096  # pixels; padding the sides of a taller GEI could fill the memory
 _NEARLY_ALL = 0.98
+_WALK_COST = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,6 +71,9 @@ class Gait(Picture):
             image = place(image)
         pixels, findings = self.pixels(self._fit_height(image))
         return Signal(pixels, findings | {"walker": looks_like_gei(pixels)}, location)
+
+    def cost(self, given: Input) -> float:
+        return _WALK_COST if isinstance(given.source, Walk) else 1
 
     def doubt(self, findings: Findings) -> Doubt | None:
         if findings["blank"] or findings["walker"] or not self.walkers:

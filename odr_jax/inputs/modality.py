@@ -138,6 +138,10 @@ class Modality(abc.ABC):
     def load(self, given: Input) -> Signal:
         """Raises an `InputError` if it is unreadable. If nobody is found, it is the whole input."""
 
+    def cost(self, given: Input) -> float:
+        """Roughly the work of `load`, where decoding a small picture is 1."""
+        return 1
+
     def doubt(self, findings: Findings) -> Doubt | None:
         return None
 

@@ -118,7 +118,8 @@ class Pipeline:
             return cache.find_or_compute(
                 name, self._threaded, inputs, keys, self.encoder.rows_a_part
             )
-        return cache.find_or_compute(name, self, inputs, keys)
+        cost = max(map(self.modality.cost, inputs), default=1)
+        return cache.find_or_compute(name, self, inputs, keys, cost=cost)
 
     def _threaded(self, inputs: Sequence[Input]) -> list[Signal | str]:
         parts = prefetch_map(self, chunks(inputs, ENCODED_AT_ONCE), usable_cores())
