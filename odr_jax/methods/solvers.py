@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, get_blas_funcs, solve_triangular
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
@@ -107,18 +107,20 @@ class WhitenedForm(PrimalForm):
         curvature = cost * (centred.T @ centred).astype(float)
         root = cholesky(curvature + (1 + 1e-6 * curvature.trace()) * np.eye(len(mean)))
         bias_unit = (cost * len(targets)) ** -0.5
+        # NumPy has a BLAS of its own, and in turns with SciPy's each one's idle threads would spin.
+        gemv = get_blas_funcs("gemv", [centred])
 
         def unpack(point: np.ndarray) -> tuple[np.ndarray, float]:
             return solve_triangular(root, point[:-1], check_finite=False), point[-1] * bias_unit
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             weights, bias = unpack(point)
-            misses = centred @ weights.astype(centred.dtype) + bias - targets
+            misses = gemv(1, centred.T, weights, trans=1) + bias - targets
             beyond = (np.abs(misses) - settings["epsilon"]).clip(0)
             slope = (beyond / _ROUNDING).clip(max=1)
             value = weights @ weights / 2 + cost * np.sum(slope * (beyond - slope * _ROUNDING / 2))
             pulls = cost * slope * np.sign(misses)
-            gradient = weights + pulls.astype(centred.dtype) @ centred
+            gradient = weights + gemv(1, centred.T, pulls)
             whitened = solve_triangular(root, gradient, trans="T", check_finite=False)
             return value, np.append(whitened, pulls.sum() * bias_unit)
 
