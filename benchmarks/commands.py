@@ -128,6 +128,8 @@ def main() -> None:
     if options.save_models:
         return save_models(folder)
     os.environ["ODR_CACHE"] = str(folder / "cache")
+    if sys.dont_write_bytecode:
+        print("PYTHONDONTWRITEBYTECODE is set: libraries with no bytecode will be slow to import.")
     if "help" in options.rows:
         misspelt = f"{_ODR} train --config=gait_demo --config.train.epoch=1 --workdir={folder}/no"
         print(f"help: {run(f'{_ODR} --help')[0]:.2f} s; config error: {run(misspelt, 1)[0]:.2f} s")
