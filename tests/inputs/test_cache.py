@@ -133,3 +133,11 @@ def test_large_rows_are_read_by_several_threads_at_once(monkeypatch):
     for count in (0, 1, 2, 100, 200):
         rows = random.integers(0, 101, count)
         np.testing.assert_array_equal(array[rows], expected[rows])
+
+
+@pytest.mark.parametrize(("cost", "parts"), [(1, 1), (64, 4)])
+def test_costly_inputs_are_split_into_parts_that_processes_can_share(monkeypatch, cost, parts):
+    monkeypatch.setattr(Gait, "cost", lambda *_: cost)
+    array = cached(PIXELS).arrays["gei"]
+    assert len({entry.part for entry in array.entries.values()}) == parts
+    np.testing.assert_array_equal(array, PIXELS)
