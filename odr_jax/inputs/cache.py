@@ -7,10 +7,12 @@ never be stale.
 
 import dataclasses
 import functools
+import math
 import shutil
 import threading
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -23,7 +25,7 @@ from jaxtyping import Integer
 from odr_jax import console
 from odr_jax.errors import InputError
 from odr_jax.inputs.modality import Findings, Input, Signal
-from odr_jax.parallel import chunks, process_map
+from odr_jax.parallel import chunks, process_map, usable_cores
 from odr_jax.storage import cache_folder, combined_digest, needing_room, read_json, write_json
 
 Compute = Callable[[Sequence[Input]], list[Signal | str]]
@@ -31,10 +33,11 @@ Compute = Callable[[Sequence[Input]], list[Signal | str]]
 PART_SIZE = 2048
 MEMORY_BYTES = 2**31  # of an array's rows are kept once they are read
 
-_COSTLY_PARTS, _FEWEST_COSTLY = 64, 32
+_COSTLY_PARTS = 64
 _NAME, _VERSION, _SPLIT = "arrays", "1.0.0", "rows"
 _INDEX, _LOCATIONS = "index.json", "locations.npy"
 _BLOCK_BYTES = 2**20
+_BYTES_A_THREAD = 2**16  # of a record: the interpreter is free only while one is being copied
 
 
 @dataclasses.dataclass(frozen=True)
@@ -159,12 +162,22 @@ class CachedArray:
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         values = np.zeros((len(rows), *self.shape[1:]), self.dtype)
-        # One at a time, a record stays in the processor's cache. A batched read is slower.
+        reads: list[tuple[int, Callable[[int], np.ndarray], int]] = []
         for place, row in enumerate(rows.tolist()):
             if self._is_kept[row]:
-                values[place] = self._kept[row]
+                reads.append((place, self._kept.__getitem__, row))
             elif entry := self.entries.get(row):
-                values[place] = entry.part.reader(entry.row)
+                reads.append((place, entry.part.reader, entry.row))
+        threads = min(usable_cores(), 1 + values[:1].nbytes // _BYTES_A_THREAD)
+        size = math.ceil(len(reads) / threads)
+
+        # One at a time, a record stays in the processor's cache. A batched read is slower.
+        def fill(share: int) -> None:
+            for place, read, row in reads[share * size :][:size]:
+                values[place] = read(row)
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, range(threads)))
         return values
 
 
@@ -174,6 +187,7 @@ def find_or_compute(
     inputs: Sequence[Input],
     keys: Sequence[str],
     in_process: int | None = None,
+    cost: float = 1,
 ) -> list[Entry | str]:
     """Each input's entry, or the reason why it has none.
 
@@ -183,6 +197,7 @@ def find_or_compute(
         inputs: Those with equal keys are computed once, unless they cannot be read.
         keys: One for each input.
         in_process: For work that must stay in this process, how many rows make a part.
+        cost: Of the costliest input, as `Modality.cost` gives it.
     """
     readable = (x.digest and all(x.hint_digests.values()) for x in inputs)
     keys = [keys[row] if known else f"unreadable {row}" for row, known in enumerate(readable)]
@@ -193,7 +208,7 @@ def find_or_compute(
     if not (missing := [key for key in wanted if key not in found]):
         return [found[key] for key in keys]
     sources = [wanted[key].source for key in missing]
-    runs = chunks(missing, in_process or _part_size(sources))
+    runs = chunks(missing, in_process or _part_size(len(missing), cost))
     parts = [Part(folder / combined_digest(run)) for run in runs]
     calls = [(p, compute, {k: wanted[k] for k in run}) for p, run in zip(parts, runs, strict=True)]
     on_disk = all(isinstance(x, Path) or hasattr(x, "digest") for x in sources)
@@ -205,8 +220,6 @@ def find_or_compute(
     return [found[key] for key in keys]
 
 
-def _part_size(sources: Sequence[Any]) -> int:
-    """A walk is hundreds of times the work of a picture, so even a few are worth sharing out."""
-    if any(hasattr(source, "digest") for source in sources):
-        return min(PART_SIZE, max(_FEWEST_COSTLY, len(sources) // _COSTLY_PARTS))
-    return PART_SIZE
+def _part_size(count: int, cost: float) -> int:
+    """Costly inputs are worth sharing out even if they are few. Each part is an open file."""
+    return min(PART_SIZE, max(math.ceil(PART_SIZE / cost), count // _COSTLY_PARTS))
