@@ -10,6 +10,26 @@ from benchmarks.glcnn_case import Case
 from benchmarks.turns import Side
 from odr_jax.parallel import usable_cores
 
+onnxruntime.disable_telemetry_events()
+
+
+def write_quantised(case: Case) -> None:
+    """All layers, with ranges from the training walkers, or the dense ones from each input."""
+    from onnxruntime import quantization
+
+    class Walkers(quantization.CalibrationDataReader):
+        batches = ({"pixels": gei[None]} for gei in case.geis("train"))
+
+        def get_next(self) -> dict | None:
+            return next(self.batches, None)
+
+    files = case.exact.file("onnx"), case.file("onnx")
+    if case.precision == "int8":
+        unsigned = quantization.QuantType.QUInt8  # which x86 multiplies fastest
+        quantization.quantize_static(*files, Walkers(), per_channel=True, activation_type=unsigned)
+    else:
+        quantization.quantize_dynamic(*files, ["Gemm", "MatMul"], per_channel=True)
+
 
 def onnx_runtime(case: Case) -> Side:
     options = onnxruntime.SessionOptions()
@@ -17,17 +37,12 @@ def onnx_runtime(case: Case) -> Side:
     options.intra_op_num_threads = usable_cores()
 
     def session() -> onnxruntime.InferenceSession:
-        return onnxruntime.InferenceSession(case.folder / "glcnn.onnx", options)
+        return onnxruntime.InferenceSession(case.file("onnx"), options)
 
     def logits(session: onnxruntime.InferenceSession, images: np.ndarray) -> np.ndarray:
         return session.run(None, {"pixels": images})[0]
 
-    images = case.images()
-    chunk = glcnn_case.best_chunk(partial(logits, session()), images)
+    chunk = glcnn_case.best_chunk(partial(logits, session()), case.images())
     # Opening a session is its compiling, so the one that is timed opens in the first call.
     opened = cache(session)
-
-    def work() -> np.ndarray:
-        return glcnn_case.in_chunks(partial(logits, opened()), images, chunk)
-
-    return Side(work, work)
+    return glcnn_case.predicting(case, lambda images: logits(opened(), images), chunk)

@@ -1,12 +1,24 @@
 """The product's side of the GL-CNN benchmark: what `odr train` and `model.predict` run."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 
-from benchmarks.glcnn_case import BETAS, CHECKED, RANKS, RATE, WEIGHT_DECAY, Case
+from benchmarks.glcnn_case import (
+    BETAS,
+    CHECKED,
+    RANKS,
+    RATE,
+    WALKERS,
+    WEIGHT_DECAY,
+    Case,
+    in_chunks,
+)
 from benchmarks.turns import Side
 from odr_jax.constants import GEI, GEI_SIZE
 from odr_jax.data import Batch, walkers
@@ -14,21 +26,35 @@ from odr_jax.inputs import Input, Preprocessor
 from odr_jax.methods.model import Model
 from odr_jax.methods.network.spec import NetworkSpec
 from odr_jax.ordinal import RankScale
+from odr_jax.parallel import chunks
 from odr_jax.training import init_state, make_train_step
 from odr_jax.training.devices import Devices
 from odr_jax.training.optimizers import optimizer
 
 _SHAPE = (*GEI_SIZE, 1)
-_WALKERS = 16
+_EPOCHS, _TRAINING_BATCH, _TRAINING_RATE = 12, 30, 2e-4
 
 
-def write_inputs(folder: Path) -> tuple[bool, str]:
-    """Writes weights and simulated GEIs. Returns whether JAX is on a GPU, and its set-up."""
-    for name, layer in glcnn_spec("float32").init()["params"].items():
-        np.savez(folder / f"{name}.layer.npz", **layer)
-    geis = np.stack([walker.gei for walker in walkers.simulate(_WALKERS, seed=0)])
-    np.save(folder / "geis.npy", geis.reshape(-1, *_SHAPE))
+def write_inputs(folder: Path, trained: bool) -> tuple[bool, str]:
+    """Writes GEIs and weights, unless they are there. Returns whether JAX is on a GPU, and how."""
+    if not (folder / "test.npy").exists():
+        crowd = list(walkers.simulate(2 * WALKERS, seed=0))
+        train, test = np.stack([walker.gei for walker in crowd]).reshape(2, WALKERS, *_SHAPE)
+        spec, ages = glcnn_spec("float32"), np.array([x.age for x in crowd[:WALKERS]], np.float32)
+        params = spec.init()["params"]
+        for name, layer in (_trained(spec, params, train, ages) if trained else params).items():
+            np.savez(folder / f"{name}.layer.npz", **layer)
+        np.save(folder / "train.npy", train)
+        np.save(folder / "test.npy", test)
     return jax.default_backend() == "gpu", f"JAX {jax.__version__} on {Devices()}"
+
+
+def _trained(spec: NetworkSpec, params: PyTree, images: np.ndarray, ages: np.ndarray) -> PyTree:
+    state, step = _start(spec, Devices(jax.local_devices()[:1]), params, _TRAINING_RATE)
+    for epoch in range(_EPOCHS):
+        for rows in chunks(np.random.default_rng(epoch).permutation(len(ages)), _TRAINING_BATCH):
+            state, _ = jax.block_until_ready(step(state, _batch(images[rows], ages[rows])))
+    return state.params
 
 
 def product(case: Case) -> Side:
@@ -45,28 +71,49 @@ def _predicting(case: Case, spec: NetworkSpec, devices: Devices) -> Side:
     preprocessor = Preprocessor.for_pictures(GEI, GEI_SIZE).fit({GEI: [Input(images[0])]})
     model = Model("network", spec, preprocessor, variables)
     predict = model.predict if case.size == 1 else model.predict_pixels
-    return Side(lambda: predict(images), lambda: spec.inference(variables, images).outputs)
+    return Side(lambda: predict(images), partial(_logits, case, spec, variables))
 
 
 def _training(case: Case, spec: NetworkSpec, devices: Devices) -> Side:
     if case.size % len(devices):
         raise SystemExit(f"Give a batch size that {len(devices)} devices can share equally.")
-    images, ages, params = case.images(), case.ages(), case.params()
-    adam, (_, objective, scale) = optimizer("adam", RATE, *BETAS, WEIGHT_DECAY), spec.parts
-    logits = jax.jit(spec.predict_step)({"params": params}, images[:CHECKED]).outputs
-    losses = np.array(objective.loss(logits, ages[:CHECKED], scale))
-    state = devices.place(
-        jax.device_get(init_state(*spec.parts, adam, images)._replace(params=params))
-    )
-    bounds, weights = np.stack([ages, ages], axis=1), np.full_like(ages, 1 / case.size)
-    batch = Batch(images, bounds, np.zeros_like(ages), weights)
-    step = devices.training(partial(make_train_step, *spec.parts, adam, **spec.options))
+    batch, params = _batch(case.images(), case.ages()), case.params()
+    logits, (_, objective, scale) = _first_logits(case, spec, params), spec.parts
+    losses = objective.loss(logits, np.resize(case.ages(), len(logits)), scale)
+    state, step = _start(spec, devices, params, RATE)
 
     def work() -> None:
         nonlocal state
         state, _ = jax.block_until_ready(step(state, batch))
 
-    return Side(work, lambda: losses)
+    return Side(work, lambda: np.column_stack([logits, losses]))
+
+
+def _first_logits(case: Case, spec: NetworkSpec, params: PyTree) -> np.ndarray:
+    """Before training, and by the products that training uses."""
+    forward = partial(jax.jit(spec.predict_step), jax.device_put({"params": params}))
+    return in_chunks(lambda images: forward(images).outputs, case.geis(), CHECKED)
+
+
+def _logits(case: Case, spec: NetworkSpec, variables: PyTree) -> np.ndarray:
+    return in_chunks(
+        lambda images: spec.inference(variables, images).outputs, case.geis(), case.size
+    )
+
+
+def _start(
+    spec: NetworkSpec, devices: Devices, params: PyTree, rate: float
+) -> tuple[Any, Callable]:
+    """The state and the compiled step."""
+    adam = optimizer("adam", rate, *BETAS, WEIGHT_DECAY)
+    state = init_state(*spec.parts, adam, spec.inputs(1))._replace(params=params)
+    step = devices.training(partial(make_train_step, *spec.parts, adam, **spec.options))
+    return devices.place(jax.device_get(state)), step
+
+
+def _batch(images: np.ndarray, ages: np.ndarray) -> Batch:
+    bounds, weights = np.stack([ages, ages], axis=1), np.full_like(ages, 1 / len(ages))
+    return Batch(images, bounds, np.zeros_like(ages), weights)
 
 
 def glcnn_spec(precision: str, shape: tuple[int, ...] = _SHAPE, **changes: object) -> NetworkSpec:

@@ -16,11 +16,12 @@ _COMPILED_CHUNK = 50  # on a CPU. Trying several would cost a compilation each.
 
 
 def write_onnx(case: Case) -> None:
+    """In float32, for the other peers to start from."""
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
             torch_glcnn.TorchGLCNN(case.params()).eval(),
-            (torch.from_numpy(case.images()[:2]),),
-            case.folder / "glcnn.onnx",
+            (torch.from_numpy(case.geis()[:2]),),
+            case.exact.file("onnx"),
             input_names=["pixels"],
             dynamic_axes={"pixels": {0: "n"}},
             dynamo=False,
@@ -37,7 +38,7 @@ def describe(on_gpu: bool) -> str:
     return f"PyTorch {torch.__version__} on {where}"
 
 
-def pytorch(case: Case, compiled: bool) -> Side:
+def pytorch(compiled: bool, case: Case) -> Side:
     device = "cuda" if case.on_gpu else "cpu"
     if case.on_gpu:
         torch.backends.cudnn.benchmark = True
@@ -48,21 +49,22 @@ def pytorch(case: Case, compiled: bool) -> Side:
 
 
 def _predicting(case: Case, network: torch.nn.Module, device: str, compiled: bool) -> Side:
+    if case.precision == "bfloat16" and not case.on_gpu:
+        network = network.bfloat16()  # or autocast would round the weights again in every call
     # Freezing lets the compiler lay the weights out once, for its own kernels.
     forward = _compile(network, case, freezing=True) if compiled else network
-
-    @torch.inference_mode()
-    def logits(images: np.ndarray) -> np.ndarray:
-        with _autocast(case, device):
-            return forward(torch.from_numpy(images).to(device)).float().cpu().numpy()
-
-    images = case.images()
+    logits, images = partial(_logits, case, forward, device), case.images()
     if case.on_gpu:
         chunk = glcnn_case.GPU_CHUNK
     else:
         chunk = _COMPILED_CHUNK if compiled else glcnn_case.best_chunk(logits, images)
-    work = partial(glcnn_case.in_chunks, logits, images, chunk)
-    return Side(work, work)
+    return glcnn_case.predicting(case, logits, chunk)
+
+
+@torch.inference_mode()
+def _logits(case: Case, forward: Callable, device: str, images: np.ndarray) -> np.ndarray:
+    with _autocast(case, device):
+        return forward(torch.from_numpy(images).to(device)).float().cpu().numpy()
 
 
 def _training(case: Case, network: torch.nn.Module, device: str, compiled: bool) -> Side:
@@ -77,7 +79,10 @@ def _training(case: Case, network: torch.nn.Module, device: str, compiled: bool)
             logits = network(images)
         return torch_glcnn.odl(logits.float(), targets)
 
-    first = losses(images[:CHECKED].to(device), targets[:CHECKED].to(device)).numpy(force=True)
+    first = glcnn_case.in_chunks(partial(_logits, case, network, device), case.geis(), CHECKED)
+    first_losses = torch_glcnn.odl(
+        torch.from_numpy(first), targets[np.arange(len(first)) % case.size]
+    )
     network.train()
     forward = _compile(losses, case) if compiled else losses
 
@@ -97,7 +102,7 @@ def _training(case: Case, network: torch.nn.Module, device: str, compiled: bool)
         if case.on_gpu:
             torch.cuda.synchronize()
 
-    return Side(work, lambda: first)
+    return Side(work, lambda: np.column_stack([first, first_losses]))
 
 
 def _compile(function: Callable, case: Case, **options: bool) -> Callable:

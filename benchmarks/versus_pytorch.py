@@ -1,71 +1,121 @@
-"""Times GL-CNN's train step and predictor against PyTorch and ONNX Runtime.
+"""Times GL-CNN's train step and predictor against PyTorch, ONNX Runtime and OpenVINO.
 
-    python -m benchmarks.versus_pytorch [--tasks single train] [--precision=bfloat16]
+    python -m benchmarks.versus_pytorch [--tasks single train] [--precision=best] [--folder=DIR]
 
-All sides start from the same weights and the same simulated GEIs, as uint8 on the host, and compute
-in the same precision: on all cores, or on the first GPU if JAX finds one.
+All sides start from the same weights and the same simulated GEIs, as uint8 on the host, and run on
+all cores, or on the first GPU if JAX finds one. They compute in the same precision, or with
+`--precision=best` in every one that they have. The weights are then trained first, and a side
+counts only if it moves the ages of new walkers by at most 0.1 year on average.
 """
 
 import argparse
+import dataclasses
 import json
 import os
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import timing, turns
-from benchmarks.glcnn_case import Case
+from benchmarks.glcnn_case import RANKS, Case
 from odr_jax.cli.process import tune_process
 
 PRODUCT = "odr-jax"
 TASKS = ("inference", "single", "train", "bulk")
-PEERS = ("eager", "compiled", "onnx")
+PEERS = ("eager", "compiled", "onnx", "openvino")
 BULK_SIZE = 16_384
+MOST_SHIFT = 0.1  # years, on average
+
+_FLOATS, _INTEGERS = ("float32", "bfloat16"), ("int8", "int8 dense")
+
+
+class Entrant(NamedTuple):
+    name: str
+    call: turns.Call
+    """All but its last argument, the `Case`."""
+    precisions: tuple[str, ...]
+    quantised_as: str = ""
+    """The suffix of its own files, if it starts from ONNX. It then only predicts, on a CPU."""
+
+
+_ENTRANTS = {
+    PRODUCT: Entrant(PRODUCT, ("benchmarks.glcnn_product:product",), _FLOATS),
+    "eager": Entrant("PyTorch", ("benchmarks.glcnn_torch:pytorch", False), _FLOATS),
+    "compiled": Entrant("torch.compile", ("benchmarks.glcnn_torch:pytorch", True), _FLOATS),
+    "onnx": Entrant(
+        "ONNX Runtime", ("benchmarks.glcnn_onnx:onnx_runtime",), ("float32", *_INTEGERS), "onnx"
+    ),
+    "openvino": Entrant(
+        "OpenVINO", ("benchmarks.glcnn_openvino:open_vino",), _FLOATS + _INTEGERS, "xml"
+    ),
+}
 
 
 def sides(case: Case, peers: list[str]) -> dict[str, turns.Call]:
-    """The product, and those of the peers that can do this work."""
-    calls: dict[str, turns.Call] = {PRODUCT: ("benchmarks.glcnn_product:product", case)}
-    if "eager" in peers:
-        calls["PyTorch"] = "benchmarks.glcnn_torch:pytorch", case, False
-    if "compiled" in peers:
-        calls["torch.compile"] = "benchmarks.glcnn_torch:pytorch", case, True
-    if "onnx" in peers and not (case.train or case.on_gpu) and case.precision == "float32":
-        turns.apart("benchmarks.glcnn_torch:write_onnx", case)
-        calls["ONNX Runtime"] = "benchmarks.glcnn_onnx:onnx_runtime", case
+    """The product, and those of the peers that can do this work, in each precision that counts."""
+    calls = {}
+    for name, call, precisions, suffix in (_ENTRANTS[key] for key in (PRODUCT, *peers)):
+        if suffix and (case.train or case.on_gpu):
+            continue
+        for precision in precisions:
+            if case.precision in (precision, "best") and not (
+                case.train and precision in _INTEGERS
+            ):
+                own = dataclasses.replace(case, precision=precision)
+                if suffix and not own.exact.file("onnx").exists():
+                    turns.apart("benchmarks.glcnn_torch:write_onnx", own)
+                if suffix and precision in _INTEGERS and not own.file(suffix).exists():
+                    turns.apart(f"{call[0].partition(':')[0]}:write_quantised", own)
+                calls[f"{name}, {precision}" if case.precision == "best" else name] = *call, own
     return calls
 
 
 def tolerance(case: Case) -> float:
     """As a share of the largest value. A GPU's float32 products keep only three digits."""
+    if case.precision == "best":
+        return np.inf  # the ages decide
     if case.precision == "bfloat16":
         return 5e-2
     return 1e-2 if case.on_gpu else 1e-4
 
 
+def age_shift(values: np.ndarray, reference: np.ndarray) -> float:
+    """The mean change in years. Each row starts with a walker's logits, one for each year."""
+    ours, theirs = ((x[:, : len(RANKS) - 1] > 0).sum(axis=1) for x in (values, reference))
+    return float(np.abs(ours - theirs).mean())
+
+
 def report(case: Case, results: dict[str, turns.Result]) -> None:
     """Prints one table, and stops the run unless the sides computed the same."""
-    ours = results[PRODUCT]
+    reference = next(iter(results.values())).values  # ours, in the widest precision
+    shifts = {name: age_shift(result.values, reference) for name, result in results.items()}
+    counted = [name for name in results if case.precision != "best" or shifts[name] <= MOST_SHIFT]
+    counted.sort(key=lambda name: results[name].median)
+    ours = next(name for name in counted if name.startswith(PRODUCT))
     title = f"{'train step' if case.train else 'inference'}, batch {case.size}"
-    compared = "loss gap" if case.train else "logit gap"
-    _row(f"\n{title:<24}", "ms a sample (range)", "speed-up", "compile", "peak memory", compared)
+    headings = "time ratio", "compile", "peak memory", "logit gap", "age shift"
+    _row(f"\n{title:<26}", "ms a sample (range)", *headings)
     for name, result in results.items():
-        gap = np.abs(result.values - ours.values).max() / np.abs(ours.values).max()
+        gap = np.abs(result.values - reference).max() / np.abs(reference).max()
         _row(
             name,
             timing.spread(result.seconds, case.size),
-            "" if result is ours else f"{result.median / ours.median:.2f}×",
+            f"{result.median / results[ours].median:.2f}×" if name in counted else "not counted",
             f"{result.compiling:.1f} s",
             f"{result.peak_bytes / 1e9:.2f} GB",
-            "" if result is ours else f"{gap:.0e}",
+            f"{gap:.0e}",
+            f"{shifts[name]:.3f}",
         )
         if not gap < tolerance(case):
             raise SystemExit(f"{name} and {PRODUCT} do not compute the same network.")
+    if peer := next((name for name in counted if not name.startswith(PRODUCT)), None):
+        print(f"{ours} is {results[peer].median / results[ours].median:.2f}× as fast as {peer}.")
 
 
 def _row(name: str, time: str, *cells: str) -> None:
-    print(f"{name:<24}{time:>26}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
+    print(f"{name:<26}{time:>22}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
 
 
 def parse_options() -> argparse.Namespace:
@@ -81,7 +131,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, help="a file for the times, written after each task")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument(
-        "--precision", choices=("float32", "bfloat16"), help="default: bfloat16 only on a GPU"
+        "--precision", choices=(*_FLOATS, "best"), help="default: bfloat16 only on a GPU"
+    )
+    parser.add_argument(
+        "--folder", type=Path, help="keeps the weights and the peers' files for the next run"
     )
     parser.add_argument(
         "--cpu-devices", type=int, help="default: one a core, as in `odr`. A notebook has 1"
@@ -112,12 +165,14 @@ def main() -> None:
     set_environment(options)
     sizes = {"single": 1, "bulk": BULK_SIZE}
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        on_gpu, jax_setup = turns.apart("benchmarks.glcnn_product:write_inputs", folder)
+        trained = options.precision == "best"
+        folder = (options.folder or Path(name)) / ("trained" if trained else "untrained")
+        folder.mkdir(parents=True, exist_ok=True)
+        on_gpu, jax_setup = turns.apart("benchmarks.glcnn_product:write_inputs", folder, trained)
         torch_setup = turns.apart("benchmarks.glcnn_torch:describe", on_gpu)
         precision = options.precision or ("bfloat16" if on_gpu else "float32")
-        print(f"{timing.processor()}. {jax_setup}. {torch_setup}. In {precision}.")
-        if precision == "bfloat16" and not (on_gpu or timing.has_bfloat16()):
+        print(f"{timing.processor()}. {jax_setup}. {torch_setup}. Precision: {precision}.")
+        if precision != "float32" and not (on_gpu or timing.has_bfloat16()):
             print("This processor has no bfloat16 instructions, so it only emulates them.")
         found: dict = {"unit": "ms a sample", "precision": precision, "peer": torch_setup}
         for task in options.tasks or [task for task in TASKS if on_gpu or task != "bulk"]:
