@@ -24,7 +24,9 @@ def write_quantised(case: Case) -> None:
 
     model = openvino.Core().read_model(case.exact.file("onnx"))
     if case.precision == "int8":
-        model = nncf.quantize(model, nncf.Dataset(case.geis("train")[:, None]))
+        # Asymmetric ranges suit LeakyReLU, so they move the ages less.
+        walkers, preset = nncf.Dataset(case.geis("train")[:, None]), nncf.QuantizationPreset.MIXED
+        model = nncf.quantize(model, walkers, preset=preset)
     else:
         model = nncf.compress_weights(model, ignored_scope=nncf.IgnoredScope(types=["Convolution"]))
     openvino.save_model(model, case.file("xml"), compress_to_fp16=False)
@@ -55,7 +57,9 @@ def _compiled(case: Case, hint: str, chunk: int) -> Callable[[np.ndarray], np.nd
     if hint == "LATENCY":
         return partial(glcnn_case.in_chunks, lambda images: compiled(images)[0], size=chunk)
     queue, results = openvino.AsyncInferQueue(compiled), {}
-    queue.set_callback(lambda request, at: results.update({at: request.results[0].copy()}))
+    queue.set_callback(
+        lambda request, at: results.update({at: request.get_output_tensor().data.copy()})
+    )
 
     def logits(images: np.ndarray) -> np.ndarray:
         starts = range(0, len(images), chunk)
