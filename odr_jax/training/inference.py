@@ -35,23 +35,35 @@ class Inference:
         self._on_first = _Program(jax.jit(predict_step), devices, count=1, threads=1)
         shared = devices.inference(predict_step)
         self._on_all = _Program(shared, devices, len(devices), _threads(devices))
-        self._copied: tuple[list, PyTree] = [], None
+        self._first, self._replicated = remembering(first_copy), remembering(self._replicate)
 
     def __call__(self, variables: PyTree, inputs: np.ndarray) -> PyTree:
         """NumPy results, a row for each input. `variables` are on the first device, or on all."""
         if len(inputs) <= self._few:
-            return self._on_first(first_copy(variables), inputs)
+            return self._on_first(self._first(variables), inputs)
         return self._on_all(self._replicated(variables), inputs)
 
-    def _replicated(self, variables: PyTree) -> PyTree:
-        """The copies are made when they are first needed, and kept for the next call."""
+    def _replicate(self, variables: PyTree) -> PyTree:
         leaves = [jnp.asarray(leaf) for leaf in jax.tree.leaves(variables)]
         if all(leaf.sharding.num_devices == len(self.devices) for leaf in leaves):
             return variables
-        originals, copies = self._copied
-        if len(leaves) != len(originals) or any(map(operator.is_not, leaves, originals)):
-            self._copied = _, copies = leaves, self.devices.replicate(variables)
-        return copies
+        return self.devices.replicate(variables)
+
+
+def remembering(function: Callable[[PyTree], PyTree]) -> Callable[[PyTree], PyTree]:
+    """Keeps the last result for as long as the tree holds the very same JAX arrays."""
+    last: tuple[list, PyTree] = [], None
+
+    def remembered(tree: PyTree) -> PyTree:
+        nonlocal last
+        # NumPy's arrays can change in place, so they count as new each time.
+        leaves = [x if isinstance(x, jax.Array) else object() for x in jax.tree.leaves(tree)]
+        known, result = last
+        if result is None or len(leaves) != len(known) or any(map(operator.is_not, leaves, known)):
+            last = _, result = leaves, function(tree)
+        return result
+
+    return remembered
 
 
 class _Program:
