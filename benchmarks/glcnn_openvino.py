@@ -28,7 +28,7 @@ def write_quantised(case: Case) -> None:
         walkers, preset = nncf.Dataset(case.geis("train")[:, None]), nncf.QuantizationPreset.MIXED
         model = nncf.quantize(model, walkers, preset=preset)
     else:
-        model = nncf.compress_weights(model, ignored_scope=nncf.IgnoredScope(types=["Convolution"]))
+        model = nncf.compress_weights(model, ignored_scope=nncf.Scope(types=["Convolution"]))
     openvino.save_model(model, case.file("xml"), compress_to_fp16=False)
 
 

@@ -97,7 +97,7 @@ def _first_logits(case: Case, spec: NetworkSpec, params: PyTree) -> np.ndarray:
 
 def _logits(case: Case, spec: NetworkSpec, variables: PyTree) -> np.ndarray:
     return in_chunks(
-        lambda images: spec.inference(variables, images).outputs, case.geis(), case.size
+        lambda images: spec.predict(variables, {GEI: images}).outputs, case.geis(), case.size
     )
 
 

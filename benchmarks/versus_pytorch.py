@@ -41,7 +41,7 @@ class Entrant(NamedTuple):
 
 
 _ENTRANTS = {
-    PRODUCT: Entrant(PRODUCT, ("benchmarks.glcnn_product:product",), _FLOATS),
+    PRODUCT: Entrant(PRODUCT, ("benchmarks.glcnn_product:product",), (*_FLOATS, "int8")),
     "eager": Entrant("PyTorch", ("benchmarks.glcnn_torch:pytorch", False), _FLOATS),
     "compiled": Entrant("torch.compile", ("benchmarks.glcnn_torch:pytorch", True), _FLOATS),
     "onnx": Entrant(

@@ -33,4 +33,5 @@ UNLIKE = "unlike_training_data"  # the doubt that is a matter of degree
 FEMALE, MALE = "female", "male"
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 
+PRECISIONS = ("auto", "float32", "bfloat16", "int8")  # the last only predicts
 NARROW_PRODUCTS = "BF16_BF16_F32"  # as JAX names products of bfloat16 that are summed in float32

@@ -1,9 +1,10 @@
 """Time inference by batch size, and training by device count under jit and pmap."""
 
 import argparse
+import dataclasses
 from typing import Any
 
-from odr_jax.cli.options import custom_parts, path, read_config, whole_number
+from odr_jax.cli.options import add_precision, custom_parts, path, read_config, whole_number
 from odr_jax.errors import InputError
 
 _LARGEST_BATCH = 16384
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=lambda text: [whole_number(size, most=_LARGEST_BATCH) for size in text.split(",")],
         help="for inference (default: 1,8,64,300)",
     )
+    add_precision(parser)
     parser.add_argument("--seconds", default=2.0, type=float, help="spent on each row (default: 2)")
     parser.add_argument("--no-training", action="store_true", help="time inference only")
 
@@ -40,12 +42,14 @@ def run(options: argparse.Namespace) -> None:
     if model is None and config.method != "network":
         raise InputError(f"Only a trained {config.method} model can be timed. Give its run folder.")
     model = model or timing.untrained(config)
+    spec = model.spec.in_precision(options.precision) if options.precision else model.spec
+    predictor = dataclasses.replace(model, spec=spec)
     print(f"{model}\nDevices: {describe(Devices())}")
 
     print(f"\nInference, from {timing.describe_inputs(model)} on the host to ages on the host")
     print(f"{'batch':>16} {_HEADINGS}")
     for size in options.batch_sizes:
-        _print_row(f"{size:>16}", timing.time_inference(model, size, options.seconds))
+        _print_row(f"{size:>16}", timing.time_inference(predictor, size, options.seconds))
 
     if isinstance(model.spec, NetworkSpec) and not options.no_training:
         print(f"\nTraining, global batch {config.train.batch_size}")

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from odr_jax.constants import PRECISIONS
+
 _OVERRIDE = "--config."
 
 
@@ -26,6 +28,12 @@ def split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", type=path, help="the workdir of a finished run")
     parser.add_argument("--config", help="the file that defines the run's own module or objective")
+
+
+def add_precision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision", choices=PRECISIONS, help="for a network to predict in (default: the run's)"
+    )
 
 
 def read_config(options: argparse.Namespace) -> Any:

@@ -3,12 +3,13 @@
 import argparse
 import functools
 
-from odr_jax.cli.options import add_run, custom_parts, path, whole_number
+from odr_jax.cli.options import add_precision, add_run, custom_parts, path, whole_number
 from odr_jax.constants import OLDEST_AGE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
+    add_precision(parser)
     parser.add_argument(
         "inputs", metavar="INPUT", nargs="+", type=path, help="files, folders or manifests"
     )
@@ -32,7 +33,7 @@ def run(options: argparse.Namespace) -> None:
     from odr_jax.experiments.prediction import stream_predictions
     from odr_jax.methods import saving
 
-    model = saving.load(options.folder, **custom_parts(options))
+    model = saving.load(options.folder, precision=options.precision, **custom_parts(options))
     if model.card.simulated:
         console.say("This model was trained on simulated walkers.")
     if model.card.learnt_ages:

@@ -1,18 +1,50 @@
-"""The product of a dense layer, reading a tall kernel in blocks of rows."""
+"""The product of a dense layer with a tall kernel, which takes as long to read as to use."""
 
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Num
 
 _BLOCK_ROWS = 256
+_TERMS = 8  # rows of the kernel that are added in registers
+_LARGEST_INT8 = 127
+
+
+class Packed(NamedTuple):
+    """A matrix in a narrow type: its values times their scales."""
+
+    values: Num[Array, "rows columns"]
+    scales: Float[Array, "#rows #columns"]
+
+
+def is_tall(kernel: Array) -> bool:
+    """Whether the products of this file take it."""
+    return kernel.ndim == 2 and len(kernel) % _BLOCK_ROWS == 0 and kernel.dtype == jnp.float32
+
+
+@partial(jax.jit, static_argnames=("dtype", "axis"))
+def pack(matrix: Float[Array, "rows columns"], dtype: Any, axis: int = 0) -> Packed:
+    """In int8, the largest value along `axis` takes the whole range."""
+    if jnp.dtype(dtype) != jnp.int8:
+        return Packed(matrix.astype(dtype), jnp.ones((1, 1), matrix.dtype))
+    scales = jnp.abs(matrix).max(axis, keepdims=True) / _LARGEST_INT8
+    return Packed(jnp.round(matrix / jnp.where(scales > 0, scales, 1)).astype(dtype), scales)
+
+
+def packed_product(inputs: Float[Array, "n inputs"], kernel: Packed) -> Float[Array, "n outputs"]:
+    """`inputs @ kernel`. Several rows are narrowed too, each by a scale of its own."""
+    if len(inputs) == 1:
+        return _product_by_blocks(inputs, kernel.values) * kernel.scales
+    rows = pack(inputs, kernel.values.dtype, axis=1)
+    return _product_by_blocks(rows.values, kernel.values) * kernel.scales * rows.scales
 
 
 def dot_general(inputs: Array, kernel: Array, *args: Any, **kwargs: Any) -> Array:
     """For the `dot_general` field of `nn.Dense`."""
-    if inputs.ndim == 2 and len(kernel) % _BLOCK_ROWS == 0 and kernel.dtype == jnp.float32:
+    if inputs.ndim == 2 and is_tall(kernel):
         return _tall_product(inputs, kernel)
     return lax.dot_general(inputs, kernel, *args, **kwargs)
 
@@ -30,15 +62,31 @@ _tall_product.defjvps(
 
 
 def _product_by_blocks(
-    inputs: Float[Array, "n inputs"], kernel: Float[Array, "inputs outputs"]
+    inputs: Num[Array, "n inputs"], kernel: Num[Array, "inputs outputs"]
 ) -> Float[Array, "n outputs"]:
     """`inputs @ kernel`, which XLA would start by rearranging a copy of the whole kernel."""
+    if len(inputs) == 1:
+        return _row_product(inputs[0], kernel)[None]
     blocks = kernel.reshape(-1, _BLOCK_ROWS, kernel.shape[1])
-    if len(inputs) == 1:  # no copy is made for one row, but blocks are read twice as fast
-        return (inputs.reshape(-1, 1, _BLOCK_ROWS) @ blocks).sum(axis=0)
+    # XLA's narrow products are fast only with a wide result.
+    wide = jnp.int32 if kernel.dtype == jnp.int8 else jnp.promote_types(inputs.dtype, jnp.float32)
 
-    def add_block(block: Array, total: Array) -> Array:
+    def product(block: Array | int) -> Array:
         columns = lax.dynamic_slice_in_dim(inputs, block * _BLOCK_ROWS, _BLOCK_ROWS, axis=1)
-        return total + columns @ blocks[block]
+        return jnp.matmul(columns, blocks[block], preferred_element_type=wide)
 
-    return lax.fori_loop(1, len(blocks), add_block, inputs[:, :_BLOCK_ROWS] @ blocks[0])
+    return lax.fori_loop(1, len(blocks), lambda block, total: total + product(block), product(0))
+
+
+def _row_product(
+    row: Float[Array, " inputs"], kernel: Num[Array, "inputs outputs"]
+) -> Float[Array, " outputs"]:
+    """Sums that widen each weight as they read it. XLA's products would widen a copy first."""
+    weights = kernel.reshape(-1, _TERMS, _BLOCK_ROWS // _TERMS, kernel.shape[1])
+
+    def add_block(total: Array, block: tuple[Array, Array]) -> tuple[Array, None]:
+        terms = (x * w.astype(x.dtype) for x, w in zip(*block, strict=True))
+        return reduce(jnp.add, terms, total), None
+
+    zeros = jnp.zeros_like(row, shape=weights.shape[2:])
+    return lax.scan(add_block, zeros, (row.reshape(*weights.shape[:3], 1), weights))[0].sum(axis=0)

@@ -46,6 +46,12 @@ class Spec(abc.ABC):
         """Ready for `predict`. `custom` holds the user's own `module` and `objective`."""
         return cls(**fields), variables
 
+    def in_precision(self, precision: str) -> Self:
+        """The same spec, to predict in one of `PRECISIONS`."""
+        if precision != "auto":
+            raise InputError("Only a network has a choice of precision. Leave it out.")
+        return self
+
     @property
     def chunk_size(self) -> int:
         """How many rows are worth giving `predict` at once."""

@@ -49,8 +49,14 @@ def save(model: "Model", folder: Path) -> None:
     write_json(folder / DESCRIPTION, description)
 
 
-def load(run: str | os.PathLike, module: Any = None, objective: Any = None) -> "Model":
-    """The model of a finished run. Pass `module` and `objective` if it was trained with them."""
+def load(
+    run: str | os.PathLike, module: Any = None, objective: Any = None, precision: str | None = None
+) -> "Model":
+    """The model of a finished run. Pass `module` and `objective` if it was trained with them.
+
+    A network predicts in the precision that it was trained in, unless `precision` is "float32",
+    "bfloat16", "int8" (on a CPU), or "auto" for the fastest that is safe on this machine.
+    """
     folder = model_folder(run)
     saved = read_description(folder)
     if saved["method"] not in registry.METHODS:
@@ -67,6 +73,7 @@ def load(run: str | os.PathLike, module: Any = None, objective: Any = None) -> "
     preprocessor = Preprocessor.from_json(saved["preprocessor"], variables.pop(_ENCODERS, {}))
     novelty = {name: Novelty(**x) for name, x in variables.pop(_NOVELTY, {}).items()}
     spec, variables = kind.restore(saved["spec"], variables, module=module, objective=objective)
+    spec = spec if precision is None else spec.in_precision(precision)
     calibration = {name: Calibration.from_json(x) for name, x in saved["calibration"].items()}
     card = Card(**saved["card"])
     return Model(saved["method"], spec, preprocessor, variables, calibration, card, novelty)

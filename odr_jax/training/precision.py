@@ -1,25 +1,32 @@
-"""Mixed precision: products take bfloat16. Sums, norms, softmax and weights stay float32."""
+"""What each precision means on this machine. It needs no Flax, so loading a model can ask."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Mapping
 from typing import Any
 
-import flax.linen as nn
 import jax
 
-from odr_jax.constants import NARROW_PRODUCTS
-from odr_jax.errors import InputError
-from odr_jax.models.layers import mixed_convolution
+from odr_jax import kernels
+from odr_jax.constants import PRECISIONS
+from odr_jax.errors import InputError, require_one_of
+from odr_jax.scores import Variables
 
+PACKED = "packed"
+"""The collection that holds the narrow forms of the kernels."""
+
+_FEWEST_PACKED = 2**18  # weights: a smaller kernel is read from the cache
 _FIRST_NATIVE_CAPABILITY = 8.0  # NVIDIA's Ampere is the first with bfloat16
 
 
-def resolved(precision: str) -> str:
-    """What a precision means on this machine."""
-    if precision not in ("auto", "float32", "bfloat16"):
-        raise InputError(f'precision must be "float32", "bfloat16" or "auto", not {precision!r}.')
+def resolved(precision: str, train: bool = True) -> str:
+    """What a precision means on this machine, for training or only for predicting."""
+    require_one_of("precision", precision, PRECISIONS)
+    device = jax.local_devices()[0]
+    if precision == "int8" and (train or device.platform != "cpu"):
+        raise InputError('int8 is only for predicting, on a CPU. Choose "bfloat16" or "auto".')
+    if precision == "auto" and not train and device.platform == "cpu":
+        return "int8"
     if precision == "auto":
-        return "bfloat16" if has_native_bfloat16(jax.local_devices()[0]) else "float32"
+        return "bfloat16" if has_native_bfloat16(device) else "float32"
     return precision
 
 
@@ -29,24 +36,16 @@ def has_native_bfloat16(device: Any) -> bool:
     return device.platform == "tpu"
 
 
-@contextlib.contextmanager
-def autocast(precision: str) -> Iterator[None]:
-    """For modules that are traced in this block. A product that names its precision keeps it."""
-    if resolved(precision) == "float32":
-        yield
-        return
-    with jax.default_matmul_precision(NARROW_PRODUCTS), nn.intercept_methods(_narrow_convolutions):
-        yield
+def packed(variables: Variables, precision: str) -> Variables:
+    """On a CPU, with each large dense kernel also in a narrow precision, to predict from."""
+    if precision == "float32" or jax.default_backend() != "cpu" or PACKED in variables:
+        return variables
 
+    def forms(tree: Mapping[str, Any]) -> dict[str, Any]:
+        found = {name: forms(x) for name, x in tree.items() if isinstance(x, Mapping)}
+        kernel = tree.get("kernel")
+        if getattr(kernel, "size", 0) >= _FEWEST_PACKED and kernels.is_tall(kernel):
+            found["kernel"] = kernels.pack(kernel, precision)
+        return found
 
-def _narrow_convolutions(call: Callable, args: tuple, kwargs: dict, context: Any) -> Any:
-    """JAX's setting reaches only matrix products."""
-    layer = context.module
-    if (
-        type(layer) is not nn.Conv
-        or context.method_name != "__call__"
-        or layer.conv_general_dilated
-    ):
-        return call(*args, **kwargs)
-    narrow = layer.clone(conv_general_dilated=mixed_convolution, parent=None)
-    return narrow.apply(layer.variables, *args, **kwargs)
+    return {**variables, PACKED: forms(variables["params"])}

@@ -16,7 +16,8 @@ from odr_jax.methods.network import exported
 from odr_jax.ordinal.scale import RankScale
 from odr_jax.scores import Scores, Variables
 from odr_jax.training.devices import Devices, first_copy
-from odr_jax.training.inference import Inference, batch_sizes
+from odr_jax.training.inference import Inference, batch_sizes, remembering
+from odr_jax.training.precision import packed, resolved
 
 _PROBE_TOLERANCE = 0.05  # of the largest output; it leaves room for an accelerator's arithmetic
 
@@ -39,6 +40,7 @@ class NetworkSpec(Spec):
 
     def predict(self, variables: Variables, arrays: Mapping[str, Any]) -> Scores:
         (inputs,) = map(np.asarray, arrays.values())
+        variables = self._packed(variables)
         # Building the network is most of the work of a command that has only one picture.
         if len(inputs) == 1 and exported.is_worthwhile():
             return self._exported(first_copy(variables), inputs)
@@ -80,6 +82,12 @@ class NetworkSpec(Spec):
                 "The module given is not the one that was trained: its outputs differ."
             )
         return spec, variables
+
+    def in_precision(self, precision: str) -> Self:
+        if precision == "auto" and self.network["custom"]:
+            return self  # a user's code may not take a narrower one
+        network = self.network | {"precision": resolved(precision, train=False)}
+        return dataclasses.replace(self, network=network)
 
     @property
     def chunk_size(self) -> int:
@@ -137,6 +145,11 @@ class NetworkSpec(Spec):
         """The same network in float32 and without the tuned kernels, as any platform runs it."""
         network = self.network | {"precision": "float32", "fast": False}
         return dataclasses.replace(self, network=network)
+
+    @functools.cached_property
+    def _packed(self) -> Callable[[Variables], Variables]:
+        precision = resolved(self.network["precision"], train=False)
+        return remembering(functools.partial(packed, precision=precision))
 
     @functools.cached_property
     def _exported(self) -> Callable[[Variables, np.ndarray], Scores]:
