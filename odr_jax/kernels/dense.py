@@ -1,5 +1,6 @@
 """The product of a dense layer with a tall kernel, which takes as long to read as to use."""
 
+import math
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from jaxtyping import Array, Float, Num
 
 _BLOCK_ROWS = 256
 _TERMS = 8  # rows of the kernel that are added in registers
+_MOST_LANES = 128  # rows of running totals: enough for XLA to share them among the cores
 _LARGEST_INT8 = 127
 
 
@@ -82,11 +84,18 @@ def _row_product(
     row: Float[Array, " inputs"], kernel: Num[Array, "inputs outputs"]
 ) -> Float[Array, " outputs"]:
     """Sums that widen each weight as they read it. XLA's products would widen a copy first."""
-    weights = kernel.reshape(-1, _TERMS, _BLOCK_ROWS // _TERMS, kernel.shape[1])
+    lanes = math.gcd(_MOST_LANES, len(kernel) // (2 * _TERMS))
+    values = row.reshape(-1, 2, _TERMS, lanes, 1)
+    weights = kernel.reshape(*values.shape[:-1], -1)
 
-    def add_block(total: Array, block: tuple[Array, Array]) -> tuple[Array, None]:
-        terms = (x * w.astype(x.dtype) for x, w in zip(*block, strict=True))
-        return reduce(jnp.add, terms, total), None
+    def add_block(block: Array, totals: Array) -> Array:
+        # XLA does not vectorise a sum in place that it shares among the cores. Reversing the
+        # totals sends them to a second buffer and back.
+        for half in range(2):
+            places = [(block, half, term) for term in range(_TERMS)]
+            terms = (values[at] * weights[at].astype(row.dtype) for at in places)
+            totals = lax.optimization_barrier(reduce(jnp.add, terms, totals[::-1]))
+        return totals
 
-    zeros = jnp.zeros_like(row, shape=weights.shape[2:])
-    return lax.scan(add_block, zeros, (row.reshape(*weights.shape[:3], 1), weights))[0].sum(axis=0)
+    zeros = jnp.zeros_like(row, shape=weights.shape[-2:])
+    return lax.fori_loop(0, len(weights), add_block, zeros).sum(axis=0)
