@@ -59,17 +59,23 @@ def sides(case: Case, peers: list[str]) -> dict[str, turns.Call]:
     for name, call, precisions, suffix in (_ENTRANTS[key] for key in (PRODUCT, *peers)):
         if suffix and (case.train or case.on_gpu):
             continue
-        for precision in precisions:
-            if case.precision in (precision, "best") and not (
-                case.train and precision in _INTEGERS
-            ):
-                own = dataclasses.replace(case, precision=precision)
-                if suffix and not own.exact.file("onnx").exists():
-                    turns.apart("benchmarks.glcnn_torch:write_onnx", own)
-                if suffix and precision in _INTEGERS and not own.file(suffix).exists():
-                    turns.apart(f"{call[0].partition(':')[0]}:write_quantised", own)
-                calls[f"{name}, {precision}" if case.precision == "best" else name] = *call, own
+        for precision in (x for x in precisions if _competes(name, x, case)):
+            own = dataclasses.replace(case, precision=precision)
+            if suffix and not own.exact.file("onnx").exists():
+                turns.apart("benchmarks.glcnn_torch:write_onnx", own)
+            if suffix and precision in _INTEGERS and not own.file(suffix).exists():
+                turns.apart(f"{call[0].partition(':')[0]}:write_quantised", own)
+            calls[f"{name}, {precision}" if case.precision == "best" else name] = *call, own
     return calls
+
+
+def _competes(name: str, precision: str, case: Case) -> bool:
+    if case.precision != "best":
+        return precision == case.precision
+    if precision in _INTEGERS:
+        return not (case.train or case.on_gpu)
+    # A peer that emulates bfloat16 gains nothing, and PyTorch would take many minutes.
+    return precision == "float32" or name == PRODUCT or case.on_gpu or timing.has_bfloat16()
 
 
 def tolerance(case: Case) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +15,8 @@ _MOST_LANES = 128  # rows of running totals: enough for XLA to share them among 
 _LARGEST_INT8 = 127
 
 
-class Packed(NamedTuple):
-    """A matrix in a narrow type: its values times their scales."""
-
-    values: Num[Array, "rows columns"]
-    scales: Float[Array, "#rows #columns"]
+type Packed = tuple[Num[Array, "rows columns"], Float[Array, "#rows #columns"]]
+"""A matrix as values of a narrow type, and the scales that they are multiplied by."""
 
 
 def is_tall(kernel: Array) -> bool:
@@ -31,17 +28,19 @@ def is_tall(kernel: Array) -> bool:
 def pack(matrix: Float[Array, "rows columns"], dtype: Any, axis: int = 0) -> Packed:
     """In int8, the largest value along `axis` takes the whole range."""
     if jnp.dtype(dtype) != jnp.int8:
-        return Packed(matrix.astype(dtype), jnp.ones((1, 1), matrix.dtype))
+        return matrix.astype(dtype), jnp.ones((1, 1), matrix.dtype)
     scales = jnp.abs(matrix).max(axis, keepdims=True) / _LARGEST_INT8
-    return Packed(jnp.round(matrix / jnp.where(scales > 0, scales, 1)).astype(dtype), scales)
+    return jnp.round(matrix / jnp.where(scales > 0, scales, 1)).astype(dtype), scales
 
 
 def packed_product(inputs: Float[Array, "n inputs"], kernel: Packed) -> Float[Array, "n outputs"]:
     """`inputs @ kernel`. Several rows are narrowed too, each by a scale of its own."""
-    if len(inputs) == 1:
-        return _product_by_blocks(inputs, kernel.values) * kernel.scales
-    rows = pack(inputs, kernel.values.dtype, axis=1)
-    return _product_by_blocks(rows.values, kernel.values) * kernel.scales * rows.scales
+    weights, scales = kernel
+    rows = inputs.astype(jnp.float32)
+    if len(rows) > 1:
+        rows, row_scales = pack(rows, weights.dtype, axis=1)
+        scales *= row_scales
+    return (_product_by_blocks(rows, weights) * scales).astype(inputs.dtype)
 
 
 def dot_general(inputs: Array, kernel: Array, *args: Any, **kwargs: Any) -> Array:
@@ -71,11 +70,11 @@ def _product_by_blocks(
         return _row_product(inputs[0], kernel)[None]
     blocks = kernel.reshape(-1, _BLOCK_ROWS, kernel.shape[1])
     # XLA's narrow products are fast only with a wide result.
-    wide = jnp.int32 if kernel.dtype == jnp.int8 else jnp.promote_types(inputs.dtype, jnp.float32)
+    wide = jnp.int32 if kernel.dtype == jnp.int8 else jnp.float32
 
     def product(block: Array | int) -> Array:
         columns = lax.dynamic_slice_in_dim(inputs, block * _BLOCK_ROWS, _BLOCK_ROWS, axis=1)
-        return jnp.matmul(columns, blocks[block], preferred_element_type=wide)
+        return jnp.matmul(columns, blocks[block], preferred_element_type=wide).astype(jnp.float32)
 
     return lax.fori_loop(1, len(blocks), lambda block, total: total + product(block), product(0))
 

@@ -51,4 +51,4 @@ def _takes_packed(layer: nn.Dense) -> bool:
 def _packed_product(form: kernels.Packed, inputs: Array, *args: Any, **kwargs: Any) -> Array:
     if inputs.ndim != 2:  # many tokens share each reading of the kernel
         return lax.dot_general(inputs, *args, **kwargs)
-    return kernels.packed_product(inputs, form).astype(inputs.dtype)
+    return kernels.packed_product(inputs, form)

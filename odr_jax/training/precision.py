@@ -24,7 +24,7 @@ def resolved(precision: str, train: bool = True) -> str:
     if precision == "int8" and (train or device.platform != "cpu"):
         raise InputError('int8 is only for predicting, on a CPU. Choose "bfloat16" or "auto".')
     if precision == "auto" and not train and device.platform == "cpu":
-        return "int8"
+        return "int8"  # of the large dense kernels alone, which moves an age by days
     if precision == "auto":
         return "bfloat16" if has_native_bfloat16(device) else "float32"
     return precision
@@ -38,12 +38,13 @@ def has_native_bfloat16(device: Any) -> bool:
 
 def packed(variables: Variables, precision: str) -> Variables:
     """On a CPU, with each large dense kernel also in a narrow precision, to predict from."""
-    if precision == "float32" or jax.default_backend() != "cpu" or PACKED in variables:
+    narrow = precision in ("bfloat16", "int8")
+    if not narrow or jax.default_backend() != "cpu" or PACKED in variables:
         return variables
 
     def forms(tree: Mapping[str, Any]) -> dict[str, Any]:
         found = {name: forms(x) for name, x in tree.items() if isinstance(x, Mapping)}
-        kernel = tree.get("kernel")
+        kernel: Any = tree.get("kernel")
         if getattr(kernel, "size", 0) >= _FEWEST_PACKED and kernels.is_tall(kernel):
             found["kernel"] = kernels.pack(kernel, precision)
         return found

@@ -11,6 +11,7 @@ from PIL import Image
 
 import odr_jax
 from odr_jax.experiments import timing
+from odr_jax.scores import Scores
 
 pytestmark = pytest.mark.usefixtures("plots")
 
@@ -141,3 +142,21 @@ def test_benchmark_covers_every_device_count_under_jit_and_pmap(odr, quick_flags
     )
     rows = re.findall(r"^ +(\d) +(jit|pmap) ", output, re.MULTILINE)
     assert (status, rows) == (0, [("2", "jit"), ("2", "pmap")])
+
+
+@pytest.mark.parametrize("command", ["predict", "benchmark"])
+def test_a_stored_network_predicts_in_the_precision_asked_for(
+    odr, tiny_run, walkers, monkeypatch, command
+):
+    used = set()
+
+    def predict(spec, variables, arrays):
+        used.add(spec.options["precision"])
+        return Scores(np.full(len(arrays["gei"]), 30.0))
+
+    monkeypatch.setattr("odr_jax.methods.network.spec.NetworkSpec.predict", predict)
+    more = (
+        [walkers / "GEI/00000001.png"] if command == "predict" else ["--no-training", "--seconds=0"]
+    )
+    assert odr(command, tiny_run, *more, "--precision=int8")[0] == 0
+    assert used == {"int8"}

@@ -1,6 +1,8 @@
-"""What a GPU would be given in bfloat16, and how far that moves the results."""
+"""What a GPU and a CPU are given in a narrow precision, and how far that moves the results."""
 
+import dataclasses
 import re
+from types import SimpleNamespace
 
 import flax.linen as nn
 import jax
@@ -9,12 +11,16 @@ import optax
 import pytest
 
 import odr_jax
+from odr_jax import kernels
 from odr_jax.data import Batch
+from odr_jax.errors import InputError
+from odr_jax.methods.network import exported
 from odr_jax.methods.network.fit import NETWORK, build_spec
 from odr_jax.models import GLCNN
 from odr_jax.models.transformer import SelfAttention
 from odr_jax.ordinal import ODL, RankScale
 from odr_jax.training import init_state, make_predict_step, make_train_step
+from odr_jax.training.precision import packed, resolved
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 24, 16, 1), np.uint8)
 BATCH = Batch(IMAGES, np.full((4, 2), 12, "f4"), np.zeros(4, "f4"), np.full(4, 0.25, "f4"))
@@ -78,3 +84,60 @@ def test_a_model_keeps_what_auto_meant_where_it_was_trained(tiny, tiny_run, monk
     spec = build_spec(tiny(), NETWORK.preprocessor(tiny(), ["gei"]), (2, 90))
     assert spec.options["precision"] == "bfloat16"
     assert odr_jax.load(tiny_run).spec.options["precision"] == "float32"
+
+
+class Wide(nn.Module):
+    """Its first kernel is large enough to be packed."""
+
+    fields: tuple = ()
+
+    @nn.compact
+    def __call__(self, images):
+        units = nn.Dense(1024, **dict(self.fields))(images.reshape(len(images), -1)[:, :256])
+        return nn.Dense(7)(units)
+
+
+@pytest.mark.parametrize(
+    ("precision", "fields", "least", "most"),
+    [("int8", (), 1e-3, 2e-2), ("bfloat16", (), 1e-4, 1e-2), ("int8", ("precision",), 0, 1e-5)],
+)
+def test_a_dense_layer_is_narrowed_unless_it_names_its_precision(precision, fields, least, most):
+    parts = parts_of(Wide(tuple((name, "highest") for name in fields)))
+    variables = init_state(*parts, optax.identity(), IMAGES).variables
+    exact = IMAGES.reshape(4, -1)[:, :256] / 255
+    for layer in jax.device_get(variables["params"]).values():
+        exact = exact @ layer["kernel"] + layer["bias"][None]
+    step = jax.jit(make_predict_step(*parts, precision=precision))
+    found = step(packed(variables, precision), IMAGES).outputs
+    assert least <= np.linalg.norm(found - exact) / np.linalg.norm(exact) < most
+
+
+def test_a_model_loaded_in_int8_packs_once_and_follows_new_weights(tiny_run, monkeypatch, tmp_path):
+    monkeypatch.setenv("ODR_CACHE", str(tmp_path))
+    monkeypatch.setattr("odr_jax.training.precision._FEWEST_PACKED", 1)
+    spec = odr_jax.load(tiny_run, precision="auto").spec
+    assert spec.options["precision"] == "int8"
+    network = spec.network | {"name": "cnn", "filters": (4,), "kernel_sizes": (3,)}
+    spec = dataclasses.replace(spec, network=network, input_shape=(16, 16, 1))
+    variables, pixels = spec.init(), {"gei": spec.inputs(1)}
+    pack, packs = kernels.pack, []
+    monkeypatch.setattr(kernels, "pack", lambda *x: packs.append(x) or pack(*x))
+
+    exact = spec.plain().predict(variables, pixels).outputs
+    narrow = spec.predict(variables, pixels).outputs
+    assert 1e-4 < np.linalg.norm(narrow - exact) / np.linalg.norm(exact) < 2e-2
+    monkeypatch.setattr(exported, "is_worthwhile", lambda: True)
+    np.testing.assert_allclose(spec.predict(variables, pixels).outputs, narrow, atol=1e-5)
+    assert len(packs) == 1
+    assert not spec.predict(jax.tree.map(lambda x: 0 * x, variables), pixels).outputs.any()
+
+
+def test_int8_is_refused_for_training_and_on_a_gpu(monkeypatch):
+    parts = *parts_of(Wide()), optax.sgd(1.0)
+    state = jax.eval_shape(lambda: init_state(*parts, IMAGES))
+    with pytest.raises(InputError, match="only for predicting"):
+        jax.eval_shape(make_train_step(*parts, precision="int8"), state, BATCH)
+    monkeypatch.setattr(jax, "local_devices", lambda: [SimpleNamespace(platform="tpu")])
+    assert resolved("auto", train=False) == "bfloat16"
+    with pytest.raises(InputError, match="on a CPU"):
+        resolved("int8", train=False)

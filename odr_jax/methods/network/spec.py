@@ -89,7 +89,7 @@ class NetworkSpec(Spec):
         network = self.network | {"precision": resolved(precision, train=False)}
         return dataclasses.replace(self, network=network)
 
-    @property
+    @functools.cached_property
     def chunk_size(self) -> int:
         return batch_sizes(Devices())[-1]
 
@@ -148,8 +148,7 @@ class NetworkSpec(Spec):
 
     @functools.cached_property
     def _packed(self) -> Callable[[Variables], Variables]:
-        precision = resolved(self.network["precision"], train=False)
-        return remembering(functools.partial(packed, precision=precision))
+        return remembering(functools.partial(packed, precision=self.network["precision"]))
 
     @functools.cached_property
     def _exported(self) -> Callable[[Variables, np.ndarray], Scores]:
