@@ -35,7 +35,7 @@ class Inference:
         self._on_first = _Program(jax.jit(predict_step), devices, count=1, threads=1)
         shared = devices.inference(predict_step)
         self._on_all = _Program(shared, devices, len(devices), _threads(devices))
-        self._first, self._replicated = remembering(first_copy), remembering(self._replicate)
+        self._first, self._copies = remembering(first_copy), remembering(devices.replicate)
 
     def __call__(self, variables: PyTree, inputs: np.ndarray) -> PyTree:
         """NumPy results, a row for each input. `variables` are on the first device, or on all."""
@@ -43,11 +43,12 @@ class Inference:
             return self._on_first(self._first(variables), inputs)
         return self._on_all(self._replicated(variables), inputs)
 
-    def _replicate(self, variables: PyTree) -> PyTree:
+    def _replicated(self, variables: PyTree) -> PyTree:
+        """The copies are made when they are first needed, and kept for the next call."""
         leaves = [jnp.asarray(leaf) for leaf in jax.tree.leaves(variables)]
         if all(leaf.sharding.num_devices == len(self.devices) for leaf in leaves):
             return variables
-        return self.devices.replicate(variables)
+        return self._copies(variables)
 
 
 def remembering(function: Callable[[PyTree], PyTree]) -> Callable[[PyTree], PyTree]:
