@@ -100,6 +100,7 @@ def _start(call: Call) -> float:
 
 
 def _round() -> float:
+    _side.work()  # a virtual machine may have taken back the memory that lay idle between turns
     _side.before_round()
     return timing.seconds(_side.work)
 
