@@ -34,13 +34,9 @@ def pack(matrix: Float[Array, "rows columns"], dtype: Any, axis: int = 0) -> Pac
 
 
 def packed_product(inputs: Float[Array, "n inputs"], kernel: Packed) -> Float[Array, "n outputs"]:
-    """`inputs @ kernel`. Several rows are narrowed too, each by a scale of its own."""
+    """`inputs @ kernel`. Several rows are narrowed too, with a scale for each block of each."""
     weights, scales = kernel
-    rows = inputs.astype(jnp.float32)
-    if len(rows) > 1:
-        rows, row_scales = pack(rows, weights.dtype, axis=1)
-        scales *= row_scales
-    return (_product_by_blocks(rows, weights) * scales).astype(inputs.dtype)
+    return (_product_by_blocks(inputs.astype(jnp.float32), weights) * scales).astype(inputs.dtype)
 
 
 def dot_general(inputs: Array, kernel: Array, *args: Any, **kwargs: Any) -> Array:
@@ -63,7 +59,7 @@ _tall_product.defjvps(
 
 
 def _product_by_blocks(
-    inputs: Num[Array, "n inputs"], kernel: Num[Array, "inputs outputs"]
+    inputs: Float[Array, "n inputs"], kernel: Num[Array, "inputs outputs"]
 ) -> Float[Array, "n outputs"]:
     """`inputs @ kernel`, which XLA would start by rearranging a copy of the whole kernel."""
     if len(inputs) == 1:
@@ -74,7 +70,9 @@ def _product_by_blocks(
 
     def product(block: Array | int) -> Array:
         columns = lax.dynamic_slice_in_dim(inputs, block * _BLOCK_ROWS, _BLOCK_ROWS, axis=1)
-        return jnp.matmul(columns, blocks[block], preferred_element_type=wide).astype(jnp.float32)
+        columns, scales = pack(columns, kernel.dtype, axis=1)
+        products = jnp.matmul(columns, blocks[block], preferred_element_type=wide)
+        return products.astype(scales.dtype) * scales
 
     return lax.fori_loop(1, len(blocks), lambda block, total: total + product(block), product(0))
 
