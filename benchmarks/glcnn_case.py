@@ -27,6 +27,8 @@ class Case:
     precision: str
     """"float32", "bfloat16" or "int8". A peer also has "int8 dense", for those layers alone."""
     on_gpu: bool
+    screened: bool = False
+    """Whether the product also frames and screens the picture, which no peer does."""
 
     def params(self) -> dict[str, dict[str, np.ndarray]]:
         """The weights, named as in Flax."""

@@ -70,7 +70,7 @@ def _predicting(case: Case, spec: NetworkSpec, devices: Devices) -> Side:
     # Fitted, so that one picture is framed and screened as under a trained model.
     preprocessor = Preprocessor.for_pictures(GEI, GEI_SIZE).fit({GEI: [Input(images[0])]})
     model = Model("network", spec, preprocessor, variables)
-    predict = model.predict if case.size == 1 else model.predict_pixels
+    predict = model.predict if case.screened else model.predict_pixels
     return Side(lambda: predict(images), partial(_logits, case, spec, variables))
 
 

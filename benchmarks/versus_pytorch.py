@@ -23,7 +23,7 @@ from benchmarks.glcnn_case import RANKS, Case
 from odr_jax.cli.process import tune_process
 
 PRODUCT = "odr-jax"
-TASKS = ("inference", "single", "train", "bulk")
+TASKS = ("inference", "single", "screened", "train", "bulk")
 PEERS = ("eager", "compiled", "onnx", "openvino")
 BULK_SIZE = 16_384
 MOST_SHIFT = 0.1  # years, on average
@@ -100,9 +100,9 @@ def report(case: Case, results: dict[str, turns.Result]) -> None:
     counted = [name for name in results if case.precision != "best" or shifts[name] <= MOST_SHIFT]
     counted.sort(key=lambda name: results[name].median)
     ours = next(name for name in counted if name.startswith(PRODUCT))
-    title = f"{'train step' if case.train else 'inference'}, batch {case.size}"
+    work = "train step" if case.train else "screened" if case.screened else "inference"
     headings = "time ratio", "compile", "peak memory", "logit gap", "age shift"
-    _row(f"\n{title:<26}", "ms a sample (range)", *headings)
+    _row(f"\n{f'{work}, batch {case.size}':<26}", "ms a sample (range)", *headings)
     for name, result in results.items():
         gap = np.abs(result.values - reference).max() / np.abs(reference).max()
         _row(
@@ -169,7 +169,7 @@ def set_environment(options: argparse.Namespace) -> None:
 def main() -> None:
     options = parse_options()
     set_environment(options)
-    sizes = {"single": 1, "bulk": BULK_SIZE}
+    sizes = {"single": 1, "screened": 1, "bulk": BULK_SIZE}
     with tempfile.TemporaryDirectory() as name:
         trained = options.precision == "best"
         folder = (options.folder or Path(name)) / ("trained" if trained else "untrained")
@@ -183,7 +183,7 @@ def main() -> None:
         found: dict = {"unit": "ms a sample", "precision": precision, "peer": torch_setup}
         for task in options.tasks or [task for task in TASKS if on_gpu or task != "bulk"]:
             size = sizes.get(task, options.batch_size)
-            case = Case(folder, task == "train", size, precision, on_gpu)
+            case = Case(folder, task == "train", size, precision, on_gpu, task == "screened")
             report(case, results := turns.take_turns(sides(case, options.peers), options.rounds))
             found[f"{task}, batch {size}"] = {n: 1e3 * x.median / size for n, x in results.items()}
             if options.json:
