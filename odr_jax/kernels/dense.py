@@ -15,8 +15,8 @@ _MOST_LANES = 128  # rows of running totals: enough for XLA to share them among 
 _LARGEST_INT8 = 127
 
 
-type Packed = tuple[Num[Array, "rows columns"], Float[Array, "#rows #columns"]]
-"""A matrix as values of a narrow type, and the scales that they are multiplied by."""
+type Packed = tuple[Num[Array, "inputs outputs"], Float[Array, "1 #outputs"]]
+"""A kernel as values of a narrow type, and the scales that they are multiplied by."""
 
 
 def is_tall(kernel: Array) -> bool:
@@ -24,17 +24,17 @@ def is_tall(kernel: Array) -> bool:
     return kernel.ndim == 2 and len(kernel) % _BLOCK_ROWS == 0 and kernel.dtype == jnp.float32
 
 
-@partial(jax.jit, static_argnames=("dtype", "axis"))
-def pack(matrix: Float[Array, "rows columns"], dtype: Any, axis: int = 0) -> Packed:
-    """In int8, the largest value along `axis` takes the whole range."""
+@partial(jax.jit, static_argnames="dtype")
+def pack(kernel: Float[Array, "inputs outputs"], dtype: Any) -> Packed:
+    """In int8, each output's largest weight takes the whole range."""
     if jnp.dtype(dtype) != jnp.int8:
-        return matrix.astype(dtype), jnp.ones((1, 1), matrix.dtype)
-    scales = jnp.abs(matrix).max(axis, keepdims=True) / _LARGEST_INT8
-    return jnp.round(matrix / jnp.where(scales > 0, scales, 1)).astype(dtype), scales
+        return kernel.astype(dtype), jnp.ones((1, 1), kernel.dtype)
+    scales = jnp.abs(kernel).max(axis=0, keepdims=True) / _LARGEST_INT8
+    return jnp.round(kernel / jnp.where(scales > 0, scales, 1)).astype(dtype), scales
 
 
 def packed_product(inputs: Float[Array, "n inputs"], kernel: Packed) -> Float[Array, "n outputs"]:
-    """`inputs @ kernel`. Several rows are narrowed too, with a scale for each block of each."""
+    """`inputs @ kernel`. The inputs stay wide, so that no answer depends on its batch."""
     weights, scales = kernel
     return (_product_by_blocks(inputs.astype(jnp.float32), weights) * scales).astype(inputs.dtype)
 
@@ -65,14 +65,10 @@ def _product_by_blocks(
     if len(inputs) == 1:
         return _row_product(inputs[0], kernel)[None]
     blocks = kernel.reshape(-1, _BLOCK_ROWS, kernel.shape[1])
-    # XLA's narrow products are fast only with a wide result.
-    wide = jnp.int32 if kernel.dtype == jnp.int8 else jnp.float32
 
     def product(block: Array | int) -> Array:
         columns = lax.dynamic_slice_in_dim(inputs, block * _BLOCK_ROWS, _BLOCK_ROWS, axis=1)
-        columns, scales = pack(columns, kernel.dtype, axis=1)
-        products = jnp.matmul(columns, blocks[block], preferred_element_type=wide)
-        return products.astype(scales.dtype) * scales
+        return columns @ blocks[block].astype(inputs.dtype)
 
     return lax.fori_loop(1, len(blocks), lambda block, total: total + product(block), product(0))
 

@@ -17,9 +17,9 @@ from odr_jax.training.precision import PACKED, resolved
 
 
 @contextlib.contextmanager
-def autocast(precision: str, train: bool = True) -> Iterator[None]:
+def autocast(precision: str, packed: bool) -> Iterator[None]:
     """For modules that are traced in this block. A product that names its precision keeps it."""
-    precision = resolved(precision, train)
+    precision = resolved(precision, packed)
     with contextlib.ExitStack() as stack:
         if precision == "bfloat16":
             stack.enter_context(jax.default_matmul_precision(NARROW_PRODUCTS))
@@ -35,17 +35,11 @@ def _narrow_layers(precision: str, call: Callable, args: tuple, kwargs: dict, co
         return call(*args, **kwargs)
     if type(layer) is nn.Conv and precision == "bfloat16" and not layer.conv_general_dilated:
         changes = {"conv_general_dilated": mixed_convolution}
-    elif type(layer) is nn.Dense and _takes_packed(layer):
+    elif type(layer) is nn.Dense and layer.has_variable(PACKED, "kernel"):
         changes = {"dot_general": partial(_packed_product, layer.get_variable(PACKED, "kernel"))}
     if not changes:
         return call(*args, **kwargs)
     return layer.clone(**changes, parent=None).apply(layer.variables, *args, **kwargs)
-
-
-def _takes_packed(layer: nn.Dense) -> bool:
-    """Not if it names a precision or a product of its own."""
-    usual = layer.dot_general in (None, kernels.dot_general) and not layer.dot_general_cls
-    return usual and layer.precision is None and layer.has_variable(PACKED, "kernel")
 
 
 def _packed_product(form: kernels.Packed, inputs: Array, *args: Any, **kwargs: Any) -> Array:

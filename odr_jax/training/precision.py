@@ -17,14 +17,17 @@ _FEWEST_PACKED = 2**18  # weights: a smaller kernel is read from the cache
 _FIRST_NATIVE_CAPABILITY = 8.0  # NVIDIA's Ampere is the first with bfloat16
 
 
-def resolved(precision: str, train: bool = True) -> str:
-    """What a precision means on this machine, for training or only for predicting."""
+def resolved(precision: str, packed: bool = False) -> str:
+    """What a precision means on this machine, with or without `packed` kernels to predict from."""
     require_one_of("precision", precision, PRECISIONS)
     device = jax.local_devices()[0]
-    if precision == "int8" and (train or device.platform != "cpu"):
-        raise InputError('int8 is only for predicting, on a CPU. Choose "bfloat16" or "auto".')
-    if precision == "auto" and not train and device.platform == "cpu":
-        return "int8"  # of the large dense kernels alone, which moves an age by days
+    if packed and device.platform == "cpu" and precision in ("auto", "int8"):
+        return "int8"  # the kernels are widened as they are read, so any processor gains
+    if precision == "int8":
+        raise InputError(
+            "int8 is only for a built-in network that is loaded to predict, on a CPU. "
+            'Choose "bfloat16" or "auto".'
+        )
     if precision == "auto":
         return "bfloat16" if has_native_bfloat16(device) else "float32"
     return precision
@@ -37,9 +40,12 @@ def has_native_bfloat16(device: Any) -> bool:
 
 
 def packed(variables: Variables, precision: str) -> Variables:
-    """On a CPU, with each large dense kernel also in a narrow precision, to predict from."""
+    """On a CPU, with each large dense kernel also in a narrow precision, to predict from.
+
+    Only for the built-in networks: a user's module may change a kernel before it uses it.
+    """
     narrow = precision in ("bfloat16", "int8")
-    if not narrow or jax.default_backend() != "cpu" or PACKED in variables:
+    if not narrow or jax.default_backend() != "cpu":
         return variables
 
     def forms(tree: Mapping[str, Any]) -> dict[str, Any]:

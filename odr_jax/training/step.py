@@ -23,7 +23,7 @@ from odr_jax.scores import Scores, Variables
 from odr_jax.training import rngs, sharding
 from odr_jax.training.autocast import autocast
 from odr_jax.training.devices import AXIS, shardings
-from odr_jax.training.precision import packed
+from odr_jax.training.precision import PACKED
 
 OBJECTIVE = "objective_head"
 """Where "params" holds an objective's own weights."""
@@ -210,8 +210,6 @@ def make_predict_step(
     def predict_step(variables: Variables, inputs: ArrayLike) -> Scores:
         if not (isinstance(variables, Mapping) and "params" in variables):
             raise InputError('predict_step takes state.variables, or {"params": params}.')
-        if precision == "int8":  # which exists only in packed kernels
-            variables = packed(variables, precision)
         inputs = _scaled(jnp.asarray(inputs), pixel_mean, pixel_std)
         outputs, sown = _apply(module, variables, inputs, precision)
         if mirror:
@@ -256,7 +254,7 @@ def _apply(
     train = keys is not None
     mutable = [name for name in variables if name != "params"] if train else ["intermediates"]
     mode = mode_arguments(module, train)
-    with autocast(precision, train):
+    with autocast(precision, PACKED in variables):
         outputs, changed = module.apply(variables, inputs, rngs=keys, mutable=mutable, **mode)
     return outputs, dict(changed)
 

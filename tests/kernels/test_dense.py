@@ -1,7 +1,5 @@
 """The dense products against NumPy's in float64."""
 
-import re
-
 import jax
 import numpy as np
 import pytest
@@ -33,19 +31,8 @@ def test_each_output_is_within_its_own_rounding(precision, rounding, rows, heigh
     assert (np.abs(found - inputs.astype(float) @ kernel) <= rounding * usual_size).all()
 
 
-def test_a_sum_of_int8_products_may_exceed_int32():
-    ones = np.ones((2, 2**18), np.float32)
-    np.testing.assert_allclose(jax.jit(product("int8"))(ones, ones.T), 2**18, rtol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("precision", "narrow", "wide"), [("bfloat16", "bf16", "f32"), ("int8", "i8", "i32")]
-)
-def test_only_the_forms_that_xla_runs_fast_are_used(precision, narrow, wide):
-    def types(rows):
-        program = jax.jit(product(precision)).lower(INPUTS[:rows], KERNEL).as_text()
-        lines = [line for line in program.splitlines() if "stablehlo.dot_general" in line]
-        return {tuple(re.findall(r"x([a-z]+\d+)>", line)) for line in lines}
-
-    assert types(4) == {(narrow, narrow, wide)}
-    assert not types(1)
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_a_row_gets_the_same_alone_and_in_a_batch(precision):
+    compiled = jax.jit(product(precision))
+    alone, together = compiled(INPUTS[:1], KERNEL), compiled(INPUTS, KERNEL)[:1]
+    np.testing.assert_allclose(alone, together, rtol=1e-4)

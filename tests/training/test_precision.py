@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from functools import partial
 from types import SimpleNamespace
 
 import flax.linen as nn
@@ -20,7 +21,7 @@ from odr_jax.models import GLCNN
 from odr_jax.models.transformer import SelfAttention
 from odr_jax.ordinal import ODL, RankScale
 from odr_jax.training import init_state, make_predict_step, make_train_step
-from odr_jax.training.precision import packed, resolved
+from odr_jax.training.precision import resolved
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 24, 16, 1), np.uint8)
 BATCH = Batch(IMAGES, np.full((4, 2), 12, "f4"), np.zeros(4, "f4"), np.full(4, 0.25, "f4"))
@@ -86,30 +87,32 @@ def test_a_model_keeps_what_auto_meant_where_it_was_trained(tiny, tiny_run, monk
     assert odr_jax.load(tiny_run).spec.options["precision"] == "float32"
 
 
-class Wide(nn.Module):
-    """Its first kernel is large enough to be packed."""
+class Standardised(nn.Module):
+    """It changes its kernels, which are large enough to be packed, before it uses them."""
 
-    fields: tuple = ()
+    num_outputs: int
 
     @nn.compact
     def __call__(self, images):
-        units = nn.Dense(1024, **dict(self.fields))(images.reshape(len(images), -1)[:, :256])
-        return nn.Dense(7)(units)
+        doubled = partial(jax.tree.map, lambda x: 2 * x)
+        layer = nn.map_variables(nn.Dense, "params", doubled, init=self.is_initializing())
+        units = layer(1024)(images.reshape(len(images), -1)[:, :256])
+        return nn.Dense(self.num_outputs)(nn.WeightNorm(nn.Dense(256))(units))
 
 
-@pytest.mark.parametrize(
-    ("precision", "fields", "least", "most"),
-    [("int8", (), 1e-3, 2e-2), ("bfloat16", (), 1e-4, 1e-2), ("int8", ("precision",), 0, 1e-5)],
-)
-def test_a_dense_layer_is_narrowed_unless_it_names_its_precision(precision, fields, least, most):
-    parts = parts_of(Wide(tuple((name, "highest") for name in fields)))
-    variables = init_state(*parts, optax.identity(), IMAGES).variables
-    exact = IMAGES.reshape(4, -1)[:, :256] / 255
-    for layer in jax.device_get(variables["params"]).values():
-        exact = exact @ layer["kernel"] + layer["bias"][None]
-    step = jax.jit(make_predict_step(*parts, precision=precision))
-    found = step(packed(variables, precision), IMAGES).outputs
-    assert least <= np.linalg.norm(found - exact) / np.linalg.norm(exact) < most
+def test_a_users_module_keeps_its_kernels_whole(tiny_run):
+    spec = odr_jax.load(tiny_run).spec
+    network = spec.network | {"custom": "Standardised", "gender_head": False}
+    own = {"custom": {"module": Standardised}, "input_shape": IMAGES.shape[1:]}
+    spec = dataclasses.replace(spec, network=network, **own)
+    variables = spec.init()
+    exact, narrow = (
+        spec.in_precision(x).predict(variables, {"gei": IMAGES}).outputs
+        for x in ("auto", "bfloat16")
+    )
+    assert np.linalg.norm(narrow - exact) / np.linalg.norm(exact) < 2e-2
+    with pytest.raises(InputError, match="only for a built-in network"):
+        spec.in_precision("int8")
 
 
 def test_a_model_loaded_in_int8_packs_once_and_follows_new_weights(tiny_run, monkeypatch, tmp_path):
@@ -133,11 +136,11 @@ def test_a_model_loaded_in_int8_packs_once_and_follows_new_weights(tiny_run, mon
 
 
 def test_int8_is_refused_for_training_and_on_a_gpu(monkeypatch):
-    parts = *parts_of(Wide()), optax.sgd(1.0)
+    parts = *parts_of(Hybrid()), optax.sgd(1.0)
     state = jax.eval_shape(lambda: init_state(*parts, IMAGES))
-    with pytest.raises(InputError, match="only for predicting"):
+    with pytest.raises(InputError, match="loaded to predict"):
         jax.eval_shape(make_train_step(*parts, precision="int8"), state, BATCH)
     monkeypatch.setattr(jax, "local_devices", lambda: [SimpleNamespace(platform="tpu")])
-    assert resolved("auto", train=False) == "bfloat16"
+    assert resolved("auto", packed=True) == "bfloat16"
     with pytest.raises(InputError, match="on a CPU"):
-        resolved("int8", train=False)
+        resolved("int8", packed=True)

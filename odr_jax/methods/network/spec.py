@@ -40,7 +40,7 @@ class NetworkSpec(Spec):
 
     def predict(self, variables: Variables, arrays: Mapping[str, Any]) -> Scores:
         (inputs,) = map(np.asarray, arrays.values())
-        variables = self._packed(variables)
+        variables = variables if self.network["custom"] else self._packed(variables)
         # Building the network is most of the work of a command that has only one picture.
         if len(inputs) == 1 and exported.is_worthwhile():
             return self._exported(first_copy(variables), inputs)
@@ -86,7 +86,7 @@ class NetworkSpec(Spec):
     def in_precision(self, precision: str) -> Self:
         if precision == "auto" and self.network["custom"]:
             return self  # a user's code may not take a narrower one
-        network = self.network | {"precision": resolved(precision, train=False)}
+        network = self.network | {"precision": resolved(precision, not self.network["custom"])}
         return dataclasses.replace(self, network=network)
 
     @functools.cached_property
