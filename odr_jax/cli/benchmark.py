@@ -46,10 +46,9 @@ def run(options: argparse.Namespace) -> None:
     predictor = dataclasses.replace(model, spec=spec)
     print(f"{model}\nDevices: {describe(Devices())}")
 
-    narrow = f" in {spec.network['precision']}" if isinstance(spec, NetworkSpec) else ""
-    print(
-        f"\nInference{narrow}, from {timing.describe_inputs(model)} on the host to ages on the host"
-    )
+    precision = f" in {spec.network['precision']}" if isinstance(spec, NetworkSpec) else ""
+    inputs = timing.describe_inputs(model)
+    print(f"\nInference{precision}, from {inputs} on the host to ages on the host")
     print(f"{'batch':>16} {_HEADINGS}")
     for size in options.batch_sizes:
         _print_row(f"{size:>16}", timing.time_inference(predictor, size, options.seconds))

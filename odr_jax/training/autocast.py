@@ -35,11 +35,16 @@ def _narrow_layers(precision: str, call: Callable, args: tuple, kwargs: dict, co
         return call(*args, **kwargs)
     if type(layer) is nn.Conv and precision == "bfloat16" and not layer.conv_general_dilated:
         changes = {"conv_general_dilated": mixed_convolution}
-    elif type(layer) is nn.Dense and layer.has_variable(PACKED, "kernel"):
+    elif type(layer) is nn.Dense and _awaits_packed(layer):
         changes = {"dot_general": partial(_packed_product, layer.get_variable(PACKED, "kernel"))}
     if not changes:
         return call(*args, **kwargs)
     return layer.clone(**changes, parent=None).apply(layer.variables, *args, **kwargs)
+
+
+def _awaits_packed(layer: nn.Dense) -> bool:
+    """Not so the copy that has been given its packed kernel."""
+    return layer.has_variable(PACKED, "kernel") and layer.dot_general in (None, kernels.dot_general)
 
 
 def _packed_product(form: kernels.Packed, inputs: Array, *args: Any, **kwargs: Any) -> Array:
