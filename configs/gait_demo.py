@@ -2,7 +2,7 @@
 
     odr train --config=gait_demo --workdir=runs/demo
 
-About three minutes on two cores. Expect under half the baseline's MAE; docs/results.md has the
+Two or three minutes on two cores. Expect under half the baseline's MAE; docs/results.md has the
 figures. They say nothing about real gait.
 """
 
