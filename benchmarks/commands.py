@@ -53,7 +53,8 @@ def run(command: str, status: int = 0) -> tuple[float, float, str]:
         output = process.stdout.read()
         _, ended, usage = os.wait4(process.pid, 0)
     # `predict` answers the rest, but fails, if its screen refuses a few inputs.
-    if os.waitstatus_to_exitcode(ended) != status and not _REFUSED.search(output):
+    refused = command.startswith(f"{_ODR} predict") and _REFUSED.search(output)
+    if os.waitstatus_to_exitcode(ended) != status and not refused:
         sys.exit(f"{command} failed:\n{output}")
     return time.perf_counter() - started, usage.ru_maxrss / 1e6, output
 
