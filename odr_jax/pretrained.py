@@ -9,7 +9,7 @@ Each entry names a `from_published(tensors, depth)`. An encoder's module also ha
 """
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def params(name: str, source: Source = None, depth: int | None = None) -> Params
     convert = registry.resolve(registry.WEIGHTS[name].convert)
     try:
         with safe_open(path, "numpy") as file:
-            return convert(Tensors(file, prefix=f"{name}."), depth)
+            return convert(Tensors(file).within(f"{name}."), depth)
     except (SafetensorError, MismatchError) as error:
         raise InputError(
             f"{path} is damaged or does not hold the {name} weights: {error}. {_cure(name)}"
@@ -84,10 +84,12 @@ class MismatchError(Exception):
 class Tensors:
     """PyTorch's layers in an open file: read on demand, checked, and laid out as Flax has them."""
 
-    def __init__(self, file: safe_open, prefix: str) -> None:
-        self._file = file
-        # A model that was saved with an output layer has its own name before every other.
-        self._names = {name.removeprefix(prefix): name for name in file.keys()}  # noqa: SIM118
+    def __init__(self, file: safe_open, names: Mapping[str, str] | None = None) -> None:
+        self._file, self._names = file, names or {x: x for x in file.keys()}  # noqa: SIM118
+
+    def within(self, prefix: str) -> "Tensors":
+        """A network that was saved as part of a larger one has a prefix before every name."""
+        return Tensors(self._file, {x.removeprefix(prefix): y for x, y in self._names.items()})
 
     def __contains__(self, name: str) -> bool:
         return name in self._names

@@ -63,13 +63,31 @@ _WAV2VEC2 = WeightsEntry(
     ),
     "models.wav2vec2:from_published",
 )
+_SIGLIP = WeightsEntry(
+    hub.File(
+        "google/siglip-base-patch16-224",
+        revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+        sha256="2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+    ),
+    "models.siglip:from_published",
+)
+_WHISPER = WeightsEntry(
+    hub.File(
+        "openai/whisper-small",
+        revision="973afd24965f72e36ca33b3055d56a652f456b4d",
+        sha256="1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b",
+    ),
+    "models.whisper:from_published",
+)
 
 ENCODERS = {
     "pixels": EncoderEntry("gei", "inputs.descriptors:Pixels"),
     "bif": EncoderEntry("face", "inputs.descriptors:Bif"),
     "dinov2": EncoderEntry("face", "inputs.embeddings:FaceEmbedding", _DINOV2),
+    "siglip": EncoderEntry("face", "inputs.embeddings:SigLIPEmbedding", _SIGLIP),
     "cortical": EncoderEntry("speech", "inputs.descriptors:Cortical"),
     "wav2vec2": EncoderEntry("speech", "inputs.embeddings:VoiceEmbedding", _WAV2VEC2),
+    "whisper": EncoderEntry("speech", "inputs.embeddings:WhisperEmbedding", _WHISPER),
 }
 """The values of `ridge.features`. A modality's first is the one that PARAFAC2 and the SVMs take."""
 
@@ -93,6 +111,7 @@ NETWORKS = {
     "cnn": "models:CNN",
     "vgg16": "models:VGG16",
     "dinov2": "models:DINOv2",
+    "siglip": "models:SigLIP",
 }
 
 OBJECTIVES = {

@@ -5,5 +5,6 @@ from .bif_features import bif as bif
 from .cortical_features import cortical as cortical
 from .faces import detect as detect
 from .gait_energy import gei as gei
+from .mel import log_mel as log_mel
 from .waveforms import mix_noise as mix_noise
 from .waveforms import resample as resample

@@ -10,8 +10,8 @@ from odr_jax.kernels import grouped_convolution, strided_convolution
 from odr_jax.models.transformer import (
     FeedForward,
     SelfAttention,
-    check_layers,
     gelu,
+    hidden_states,
     published_attention,
     published_feed_forward,
 )
@@ -51,7 +51,6 @@ class Wav2Vec2Encoder(nn.Module):
 
         `samples` has the shape [n, time], and `lengths` counts the real samples of each row.
         """
-        check_layers(self.layers)
         samples = jnp.asarray(samples)
         if samples.ndim != 2 or samples.shape[1] < SHORTEST:
             raise InputError(
@@ -61,11 +60,8 @@ class Wav2Vec2Encoder(nn.Module):
         if lengths is None:
             lengths = jnp.full(len(samples), samples.shape[1])
         frames, mask = self._frames(samples[..., None], jnp.asarray(lengths))
-        states = [self._embed(frames, mask)]
-        for number in range(1, max(self.layers) + 1):
-            states.append(_Block(name=f"block{number}")(states[-1], mask))
-        chosen = jnp.stack([states[layer] for layer in self.layers])
-        return jnp.where(mask[None, ..., None], chosen, 0), mask
+        states = hidden_states(_Block, self.layers, self._embed(frames, mask), mask)
+        return jnp.where(mask[None, ..., None], states, 0), mask
 
     @nn.nowrap
     def _frames(
