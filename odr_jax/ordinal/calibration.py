@@ -29,19 +29,15 @@ def on_years(
     exceedance: Float[np.ndarray, "n thresholds"], scale: RankScale
 ) -> Float[np.ndarray, "n 125"]:
     """Scores for "at least 1, 2, ... years old", in order, from those for a scale's thresholds."""
-    falling = np.sort(exceedance.clip(0, 1), axis=1)[:, ::-1]
-    known = scale.thresholds[0] + scale.step * np.arange(-1, scale.count)
-    # A whole year of age stands for all of that year, and a finer label for itself.
-    places = np.interp(YEARS[1:] - min(scale.step, 1) / 2, known, np.arange(len(known)))
-    below, share = np.divmod(places, 1)
-    padded = np.pad(falling, [(0, 0), (1, 2)], constant_values=[(0, 0), (1, 0)])
-    first, second = (padded[:, below.astype(int) + shift] for shift in (0, 1))
+    padded = _from_one_to_zero(np.sort(exceedance.clip(0, 1), axis=1)[:, ::-1])
+    below, share = _between_thresholds(scale)
+    first, second = padded[:, below], padded[:, below + 1]
     return (first + share * (second - first)).astype(np.float32)
 
 
 def distribution(at_least: Float[np.ndarray, "n 125"]) -> Float[np.ndarray, "n 126"]:
     """The probability of each whole year."""
-    padded = np.pad(at_least, [(0, 0), (1, 1)], constant_values=[(0, 0), (1, 0)])
+    padded = _from_one_to_zero(at_least)
     return np.maximum(padded[:, :-1] - padded[:, 1:], 0)
 
 
@@ -107,6 +103,21 @@ class Recalibration:
     ) -> Float[np.ndarray, "n 125"]:
         logits = _logits(self.weights, self.offsets, _evidence(scores, estimates))
         return np.minimum.accumulate(_sigmoid(logits), axis=1).astype(np.float32)
+
+
+@functools.lru_cache
+def _between_thresholds(scale: RankScale) -> tuple[np.ndarray, np.ndarray]:
+    """For each year, the column of the padded scores that is below it, and how far past it lies."""
+    known = scale.thresholds[0] + scale.step * np.arange(-1, scale.count)
+    # A whole year of age stands for all of that year, and a finer label for itself.
+    places = np.interp(YEARS[1:] - min(scale.step, 1) / 2, known, np.arange(len(known)))
+    below = places.astype(int).clip(max=scale.count - 1)
+    return below, places - below
+
+
+def _from_one_to_zero(falling: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "n k+2"]:
+    ones = np.ones((len(falling), 1), falling.dtype)
+    return np.concatenate([ones, falling, 0 * ones], axis=1)
 
 
 def _logits(weights: _Values, offsets: _Values, evidence: np.ndarray) -> np.ndarray:

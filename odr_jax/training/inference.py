@@ -81,7 +81,7 @@ class _Program:
         if self._threads == 1:
             for piece in pieces:  # each is queued before the one before is fetched
                 results.append(run(piece))
-                results[-2:-1] = jax.device_get(results[-2:-1])
+                results[-2:-1] = map(jax.device_get, results[-2:-1])
             results[-1] = jax.device_get(results[-1])
         else:
             with ThreadPoolExecutor(self._threads) as pool:

@@ -23,7 +23,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 def is_worthwhile() -> bool:
     """Where compiled code outlives the process, as in a command, and Flax is not yet paid for."""
-    return bool(jax.config.values["jax_compilation_cache_dir"]) and "flax" not in sys.modules
+    return "flax" not in sys.modules and bool(jax.config.values["jax_compilation_cache_dir"])
 
 
 def predict_step(spec: Any) -> Callable[[Variables, np.ndarray], Scores]:
