@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from odr_jax.constants import FACE
 from odr_jax.data import layouts
 from odr_jax.data.dataset import Dataset, Sample
 from odr_jax.errors import InputError, raise_if_any
-from odr_jax.inputs import Input, Modality
+from odr_jax.inputs import Input, Modality, video
 from odr_jax.inputs.folders import folders_under, suffix_of
 from odr_jax.registry import MODALITIES
 from odr_jax.spreadsheets import TABLE_SUFFIXES, NoHeaderError
@@ -83,6 +84,10 @@ def _path(text: str | os.PathLike) -> Path:
 
 def _sample(name: str, value: Any, kinds: Kinds, column: str | None) -> Sample:
     """What a value is, judged by its form, by what the model takes, and last by its content."""
+    if video.is_video(value) and any(kind.name == FACE for kind in kinds):
+        held = video.modalities_of(value)
+        taken = [kind.name for kind in kinds if kind.name in held]
+        return Sample(name, {modality: Input(value) for modality in taken or held})
     if not (fitting := [kind for kind in kinds if kind.accepts(value, column)]):
         if isinstance(value, bytes | io.IOBase):
             cure = f"Give the file's path, or {kinds[0].forms}."
@@ -132,4 +137,6 @@ def _under(root: Path, kinds: Kinds, column: str | None) -> Iterator[Sample]:
                 files = [file for file in files if not kind.accepts(file)]
         for file in files:
             if any(kind.accepts(file) for kind in kinds):
-                yield _sample(str(file), file, kinds, column)
+                sample = _sample(str(file), file, kinds, column)
+                if any(kind.name in sample.inputs for kind in kinds):  # an MP4 may be only sound
+                    yield sample

@@ -64,6 +64,7 @@ def usable(
             for name, x in sample.inputs.items():
                 with at(sample.origin or sample.id, problems):
                     Modality.named(name).check(x)
+        problems = list(dict.fromkeys(problems))  # a missing video is both face and speech
     return _labelled(dataset, needed, problems)
 
 

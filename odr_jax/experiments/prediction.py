@@ -28,7 +28,7 @@ def stream_predictions(
     draw: Path | None = None,
 ) -> None:
     """Answers every sample that it can, with a row for each face. The others get a row that says
-    why, and an error. Into the folder `draw` goes each photo, with its boxes and ages."""
+    why, and an error. Into `draw` goes each photo, or a video's frame, with its boxes and ages."""
     if out:
         require_replaceable(out, _is_ours, "from `odr predict`")
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +62,7 @@ def stream_predictions(
         if len(problems) == len(dataset):
             raise_if_any(problems)  # from inside, so that an earlier file stays
     if ageless:
-        console.say(f"{ageless:,} faces in photos of several have no age: see {PROBLEM}.")
+        console.say(f"{ageless:,} faces in photos or videos of several have no age: see {PROBLEM}.")
     if partial:
         console.say(f"{partial:,} answers come with a caution: see {PROBLEM}.")
     if uncalibrated and model.calibration:

@@ -1,8 +1,10 @@
-"""Photos with the box and the age of each face drawn in."""
+"""Photos, and frames of videos, with the box and the age of each face drawn in."""
 
 import collections
+import dataclasses
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import font_manager
@@ -12,7 +14,10 @@ from odr_jax.constants import FACE, FACE_BOX, OLDEST_AGE
 from odr_jax.data import Dataset
 from odr_jax.errors import InputError
 from odr_jax.evaluation.predictions import Predictions
+from odr_jax.inputs import Input, subjects
+from odr_jax.inputs.footage import Footage
 from odr_jax.inputs.images import open_image
+from odr_jax.inputs.video import is_video
 from odr_jax.storage import replacing, require_replaceable
 
 _MARK = b"Drawn by odr-jax"  # the JPEG comment by which a later run knows what it may replace
@@ -21,12 +26,13 @@ _LONGEST_SIDE = (800, 2400)  # pixels: a small photo is enlarged so that the lab
 
 
 class Drawings:
-    """A JPEG for each photo, under its own name. Several rows of one photo share a picture."""
+    """A JPEG for each photo or video, under its own name. Several rows of one share a picture."""
 
     def __init__(self, folder: Path, dataset: Dataset) -> None:
         if folder.is_file():
             raise InputError(f"{folder} is a file. Name a folder for the drawings.")
-        photos = enumerate(dataset.inputs.get(FACE, ()))
+        self._inputs = dataset.inputs.get(FACE, ())
+        photos = enumerate(self._inputs)
         self._photos = {row: Path(os.path.abspath(x.source)) for row, x in photos if x}  # noqa: PTH100
         self._last_rows = {photo: row for row, photo in self._photos.items()}
         self._targets = _targets(folder, list(self._last_rows))
@@ -44,7 +50,10 @@ class Drawings:
 
     def _write(self, photo: Path, answers: Predictions) -> None:
         try:
-            picture = annotated(open_image(photo), answers)
+            if is_video(photo):
+                picture = annotated_frames(self._inputs[self._last_rows[photo]], answers)
+            else:
+                picture = annotated(open_image(photo), answers)
         except (InputError, MemoryError):  # its row says why
             return
         self._targets[photo].parent.mkdir(parents=True, exist_ok=True)
@@ -81,6 +90,31 @@ def annotated(photo: Image.Image, answers: Predictions) -> Image.Image:
         x, y = np.minimum([left, top + height], extent - label).clip(0).tolist()
         draw.rectangle((x, y, x + label[0], y + label[1]), colour)
         draw.multiline_text((x + margin, y + margin), text, "white", font)
+    return picture
+
+
+def annotated_frames(video: Input, answers: Predictions) -> Image.Image:
+    """The frame that shows most of the answered people, beside any that the others need."""
+    clip, columns = Footage.of(video), answers.columns()
+    unplaced: dict[int, dict[int, dict]] = {}  # by row and frame, the person's box
+    for row in range(len(answers)):
+        box = {name: columns[name][row] if name in columns else None for name in FACE_BOX}
+        if track := next((track for track in clip.tracks if track.box == box), None):
+            seen = (*track.chosen, *track.sightings)
+            unplaced[row] = {x.frame: subjects.box_columns(x.face.box, x.size) for x in seen}
+        else:
+            unplaced[row] = {clip.middle: box}
+    shown = {}
+    while unplaced:
+        ((number, _),) = collections.Counter(n for x in unplaced.values() for n in x).most_common(1)
+        boxes = {row: unplaced.pop(row)[number] for row in [*unplaced] if number in unplaced[row]}
+        moved: Any = {n: np.array([box[n] for box in boxes.values()], float) for n in FACE_BOX}
+        shown[number] = dataclasses.replace(answers[np.array(list(boxes))], **moved)
+    panels = [annotated(frame, shown[number]) for number, frame in clip.frames(shown)]
+    lefts = np.cumsum([0, *(panel.width for panel in panels)]).tolist()
+    picture = Image.new("RGB", (lefts.pop(), max(panel.height for panel in panels)))
+    for panel, left in zip(panels, lefts, strict=True):
+        picture.paste(panel, (left, 0))
     return picture
 
 

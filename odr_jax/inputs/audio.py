@@ -13,17 +13,18 @@ from jaxtyping import Float32
 
 from odr_jax.errors import InputError
 from odr_jax.features.waveforms import MAX_RATE, MAX_SECONDS
+from odr_jax.inputs import video
 from odr_jax.inputs.folders import suffix_of
 from odr_jax.inputs.modality import Input
 from odr_jax.storage import combined_digest
 
 _SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".opus", ".ogg", ".oga", ".sph", ".nist"),
-    *(".aif", ".aiff", ".au", ".caf", ".amr", ".wma", ".webm", ".mp4", ".3gp"),
+    *(".aif", ".aiff", ".au", ".caf", ".amr", ".wma", *video.SUFFIXES),
 }
 # Only formats that hold their own sound: a playlist would make FFmpeg open what it lists.
 _OPTIONS = {
-    "format_whitelist": "wav,flac,mp3,mov,aac,ogg,nistsphere,aiff,au,caf,amr,asf,matroska",
+    "format_whitelist": "wav,flac,mp3,mov,aac,ogg,nistsphere,aiff,au,caf,amr,asf,matroska,avi",
     "protocol_whitelist": "none",
 }
 _SLACK_SECONDS = 0.2  # a stated length may include the codec's padding
@@ -171,7 +172,7 @@ def _stated_seconds(source: Any) -> float:
     """The length in the header; 0 where there is none, or FFmpeg guesses it from the bit rate."""
     stream, name = source.streams.audio[0], source.format.name
     # Only the header of an MP3 can delay its start.
-    guessed = name in ("wav", "aac", "amr", "asf", "ogg") or (
+    guessed = name in ("wav", "aac", "amr", "asf", "ogg", "avi") or (
         name == "mp3" and not stream.start_time
     )
     return 0.0 if guessed else float((stream.duration or 0) * stream.time_base)

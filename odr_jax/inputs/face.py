@@ -1,5 +1,6 @@
-"""Faces, cropped from photos on their eyes, or only scaled if they are framed so already."""
+"""Faces, cropped from photos or videos on their eyes, or only scaled if framed so already."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -14,14 +15,14 @@ from odr_jax.constants import FACE, FACE_BOX
 from odr_jax.features.alignment import TIGHT_CROP, Eyes, align, eye_places, recrop
 from odr_jax.features.faces import Detection
 from odr_jax.features.sharpness import sharpness
-from odr_jax.inputs import subjects
+from odr_jax.inputs import footage, subjects, video
+from odr_jax.inputs.footage import Footage
 from odr_jax.inputs.images import Picture, is_image, open_image
 from odr_jax.inputs.landmarks import read_eyes
-from odr_jax.inputs.modality import Doubt, Findings, Input, Signal
+from odr_jax.inputs.modality import CROWDED, Doubt, Findings, Input, Signal
+from odr_jax.inputs.video import is_video
 
 _ELSEWHERE = 0.12  # of the side: eyes so far from those of a dataset's crops are not a crop's
-_SMALLEST = 11.5  # pixels between the eyes
-_BLURRED = 0.19  # a `sharpness`: that of a face with 9 pixels between the eyes
 _SEARCH_COST = 16
 _NOT_FOUND = "faces_not_found"
 _SHARED_EDGES = 0.35  # a cosine; a photo's planes have 0.95, and three faces 0.02
@@ -78,7 +79,7 @@ class Face(Picture):
 
     @classmethod
     def accepts(cls, value: Any, column: str | None = None) -> bool:
-        return super().accepts(value) or _has_channels_first(value)
+        return super().accepts(value) or is_video(value) or _has_channels_first(value)
 
     @classmethod
     def from_value(cls, value: Any, column: str | None = None) -> Input:
@@ -91,23 +92,28 @@ class Face(Picture):
 
     @classmethod
     def check(cls, given: Input) -> None:
+        if is_video(given.source):
+            footage.require_no_landmarks(given)
+            with contextlib.closing(video.sample_frames(given.source)) as frames:
+                next(frames)
+            return
         super().check(given)
         if subjects.LANDMARKS in given.hints:
             read_eyes(given.hints[subjects.LANDMARKS])
 
     def load(self, given: Input) -> Signal:
-        photo, size = open_image(given.source), (self.width, self.height)
-        image, (face, findings, places) = self.coloured(photo), self._find(given, photo)
-        if face and self.framing and self._is_out_of_place(given, places):
-            eyes = face.eyes if self._is_exact(given) else self._least_move(face.eyes, photo.size)
-            image = align(image, eyes, size, self.framing[:2], self.inpaint)
-        elif image.size != size:
-            image = ImageOps.fit(image, size, Image.Resampling.BILINEAR)
-        pixels, common = self.pixels(image)
-        return Signal(pixels, common | findings, places)
+        if is_video(given.source):
+            findings, places = self._find_in_video(given)
+            crops = self._video_crops(given)
+        else:
+            photo = open_image(given.source)
+            face, findings, places = self._find(given, photo)
+            crops = [self._crop(photo, self._eyes_to_align(given, face, photo.size))]
+        (pixels, common), *more = map(self.pixels, crops)
+        return Signal(pixels, common | findings, places, [values for values, _ in more])
 
     def cost(self, given: Input) -> float:
-        return _SEARCH_COST
+        return _SEARCH_COST * (video.SAMPLED if is_video(given.source) else 1)
 
     def doubt(self, findings: Findings) -> Doubt | None:
         if findings["blank"]:
@@ -117,37 +123,51 @@ class Face(Picture):
             return (
                 Doubt(_NOT_FOUND, "", refused=False) if sought and not findings["found"] else None
             )
+        filmed = CROWDED in findings
+        medium = "video" if filmed else "photo"
         if not findings["found"]:
             where = " in that place" * (FACE_BOX[0] in findings)
-            cure = "Use a photo that shows one clearly, or give its landmarks."
+            cure = (
+                f"Use a {medium} that shows one clearly{', or give its landmarks' * (not filmed)}."
+            )
             return Doubt(_NOT_FOUND, f"no face was found{where}. {cure}")
-        pick = f"A manifest's {', '.join(FACE_BOX)} pick one; all_faces=True answers all."
+        pick = f"A manifest's {', '.join(FACE_BOX)} pick one"
+        every = "; all_faces=True answers all"
         if findings["rivals"]:
-            several = f"the photo shows {findings['rivals'] + 1} faces that might be meant."
-            return Doubt("faces_doubtful", f"{several} {pick}")
+            several = f"the {medium} shows {findings['rivals'] + 1} faces that might be meant"
+            unmatched = ", or one that could not be followed between frames" * filmed
+            return Doubt("faces_doubtful", f"{several}{unmatched}. {pick}{every}.")
         if (pixels := findings["eye_pixels"]) < self.smallest:
             return Doubt(
                 "faces_too_small",
                 f"the face is too small, with {pixels:.1f} pixels between the eyes where "
-                f"{self.smallest:.1f} are needed. Use a larger photo.",
+                f"{self.smallest:.1f} are needed. Use a larger {medium}.",
             )
         if findings["sharpness"] < self.least_sharpness:
-            blurred = "the face is blurred, or was enlarged from a few pixels. Use a sharper photo."
-            return Doubt("faces_blurred", blurred)
+            blurred = "the face is blurred, or was enlarged from a few pixels."
+            return Doubt("faces_blurred", f"{blurred} Use a sharper {medium}.")
         if findings["others"]:
             used = f"the age is that of the most prominent of {findings['others'] + 1} faces."
-            return Doubt("faces_with_bystanders", f"{used} {pick}", refused=False)
+            return Doubt(
+                "faces_with_bystanders", f"{used} {pick}{every * (not filmed)}.", refused=False
+            )
         return None
 
     def people(self, given: Input) -> list[Input]:
+        if given.hints or not self.smallest:
+            return [given]
+        if is_video(given.source):
+            return people if len(people := Footage.of(given).people()) > 1 else [given]
         photo = _Decoded(given.source)
-        found = [] if given.hints or not self.smallest else subjects.faces_in(given, photo)
-        if len(found) < 2:
+        if len(found := subjects.faces_in(given, photo)) < 2:
             return [given]
         people = [Input(photo, dict(zip(FACE_BOX, face.box, strict=True))) for face in found]
         for person, face in zip(people, found, strict=True):
             person.remember("faces", functools.partial(list, [face]))
         return people
+
+    def is_crowded(self, given: Input) -> bool:
+        return is_video(given.source) and Footage.of(given).rivals > 0
 
     def views(self, values: Any) -> list[Any]:
         return [values, values[:, ::-1]] if self.mirror else [values]
@@ -158,6 +178,8 @@ class Face(Picture):
         return np.atleast_3d(np.asarray(recrop(Image.fromarray(values.squeeze()), framing, random)))
 
     def inspect(self, given: Input) -> Signal:
+        if is_video(given.source):
+            return Signal(None, *self._find_in_video(given))
         key = ("inspected", self.shape, self.alignment)
         return given.remember(
             key, lambda: Signal(None, *self._find(given, open_image(given.source))[1:])
@@ -171,8 +193,8 @@ class Face(Picture):
         softest = min(signal.findings["sharpness"] for signal in seen)
         fitted = dataclasses.replace(
             self,
-            smallest=min(_SMALLEST, 0.75 * float(small)),
-            least_sharpness=min(_BLURRED, 0.9 * softest),
+            smallest=min(subjects.SMALLEST, 0.75 * float(small)),
+            least_sharpness=min(subjects.BLURRED, 0.9 * softest),
         )
         if self.alignment != "none":
             return fitted
@@ -185,8 +207,10 @@ class Face(Picture):
         framing = None if self.alignment == "none" else self.framing
         return dataclasses.replace(self, framing=framing, smallest=0.0, least_sharpness=0.0)
 
-    def placement(self, given: Input, location: Places) -> tuple[float, float] | None:
+    def placement(self, given: Input, location: Places) -> tuple[float, ...] | None:
         learnt = self.framing if self.alignment == "none" else None
+        if is_video(given.source):  # the location is that of only one frame
+            return learnt
         return learnt[:2] if learnt and self._is_out_of_place(given, location) else None
 
     def _find(
@@ -195,11 +219,58 @@ class Face(Picture):
         findings = subjects.subject_of(given, photo, self.alignment != "detect")._asdict()
         if not (face := findings.pop("face")):
             return None, findings, np.full((2, 2), np.nan)
-        findings["eye_pixels"] = float(np.hypot(*np.subtract(*face.eyes)))
-        findings["sharpness"] = given.remember(face, lambda: sharpness(photo, face.eyes))
-        findings |= subjects.box_columns(face.box, photo.size)
-        centre = (np.array([photo.size]) - 1) / 2
-        return face, findings, (np.array(face.eyes) - centre) / self._side(photo.size)
+        sharp = given.remember(face, lambda: sharpness(photo, face.eyes))
+        return face, findings | _measures(face, sharp, photo.size), self._places(face, photo.size)
+
+    def _find_in_video(self, given: Input) -> tuple[dict[str, Any], Places]:
+        """Those of the person's best frame."""
+        track, rivals, others = footage.meant_by(given)
+        findings: dict[str, Any] = {"found": bool(track), "rivals": rivals, "others": others}
+        findings[CROWDED] = self.is_crowded(given)
+        if not track:
+            return findings | dict(given.hints), np.full((2, 2), np.nan)
+        _, size, face, sharp = track.chosen[0]
+        return findings | _measures(face, sharp, size), self._places(face, size)
+
+    def _video_crops(self, given: Input) -> list[Image.Image]:
+        """The best first. If nobody is found, it is the middle frame, whole or by the given box."""
+        clip, track = Footage.of(given), footage.meant_by(given).track
+        if not track:
+            ((_, frame),) = clip.frames([clip.middle])
+            box = subjects.box_of(given)
+            face = box and Detection.from_box(box)
+            return [self._crop(frame, self._eyes_to_align(given, face, frame.size))]
+        eyes = {x.frame: self._eyes_to_align(given, x.face, x.size) for x in track.chosen}
+        aligned = list(filter(None, eyes.values()))
+        if len(aligned) == len(eyes) and self._fits_a_cutout():
+            pairs = zip(clip.cutouts(track), aligned, strict=True)
+            return [self._crop(Image.fromarray(x.pixels), x.place(own)) for x, own in pairs]
+        crops = {number: self._crop(frame, eyes[number]) for number, frame in clip.frames(eyes)}
+        return [crops[number] for number in eyes]
+
+    def _fits_a_cutout(self) -> bool:
+        """Whether one holds all of a crop, however that is turned, and in as much detail."""
+        assert self.framing
+        (distance, height, _), side = self.framing, min(self.width, self.height)
+        reach = np.hypot(self.width / side / 2, self.height / side / 2 + abs(height)) / distance
+        return bool(reach <= footage.REACH and distance * side <= footage.EYE_PIXELS)
+
+    def _crop(self, photo: Image.Image, eyes: Eyes | None) -> Image.Image:
+        """On the eyes, or without them only scaled."""
+        image, size = self.coloured(photo), (self.width, self.height)
+        if eyes and self.framing:
+            return align(image, eyes, size, self.framing[:2], self.inpaint)
+        return image if image.size == size else ImageOps.fit(image, size, Image.Resampling.BILINEAR)
+
+    def _eyes_to_align(
+        self, given: Input, face: Detection | None, size: tuple[int, int]
+    ) -> Eyes | None:
+        if not (face and self.framing and self._is_out_of_place(given, self._places(face, size))):
+            return None
+        return face.eyes if self._is_exact(given) else self._least_move(face.eyes, size)
+
+    def _places(self, face: Detection, size: tuple[int, int]) -> Places:
+        return (np.array(face.eyes) - (np.array([size]) - 1) / 2) / self._side(size)
 
     def _is_exact(self, given: Input) -> bool:
         return self.alignment == "eyes" and subjects.LANDMARKS in given.hints
@@ -236,6 +307,11 @@ class _Decoded:
     @functools.lru_cache(maxsize=2)  # noqa: B019
     def __call__(self) -> Image.Image:
         return open_image(self.source)
+
+
+def _measures(face: Detection, sharp: float, size: tuple[int, int]) -> dict[str, Any]:
+    measures = {"eye_pixels": subjects.eye_pixels(face), "sharpness": sharp}
+    return measures | subjects.box_columns(face.box, size)
 
 
 def _has_channels_first(value: Any) -> bool:

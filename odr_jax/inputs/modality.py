@@ -48,6 +48,11 @@ class Input:
         choices = (f":{hint}" for hint in self.hints.values() if not isinstance(hint, Path))
         return content and "".join([content, *choices])
 
+    def is_whole_of(self, other: "Input") -> bool:
+        """Whether it is all of the file that the other comes from, as a video's sound is."""
+        paths = isinstance(self.source, Path) and isinstance(other.source, Path)
+        return paths and self.source == other.source and not self.hints
+
     @property
     def hint_digests(self) -> dict[str, str]:
         """Of the hints that are files."""
@@ -58,6 +63,9 @@ class Input:
 Findings = Mapping[str, Any]
 """What was noticed of an input as it was read, in values that JSON can hold."""
 
+CROWDED = "crowded"
+"""The finding that a file has several people, so that its other inputs may be anyone's."""
+
 
 class Signal(NamedTuple):
     values: Any
@@ -65,6 +73,8 @@ class Signal(NamedTuple):
     findings: Findings = MappingProxyType({})
     location: Any = ()
     """The measurements of the input that `Modality.placement` takes. No fit changes them."""
+    more: Sequence[Any] = ()
+    """Further values of the same person, such as a video's other frames, for an encoder."""
 
 
 class Doubt(NamedTuple):
@@ -148,6 +158,10 @@ class Modality(abc.ABC):
     def people(self, given: Input) -> list[Input]:
         """An input for each person in it, the most prominent first. At least the input itself."""
         return [given]
+
+    def is_crowded(self, given: Input) -> bool:
+        """What `load` would find as `CROWDED`."""
+        return False
 
     def views(self, values: Any) -> list[Any]:
         """The forms of a signal whose features are averaged."""

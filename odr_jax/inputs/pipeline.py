@@ -44,15 +44,18 @@ class Pipeline:
 
     def __call__(self, inputs: Sequence[Input]) -> list[Signal | str]:
         """For each input its array, or the reason why it has none."""
-        results = attempt(self.modality.load, inputs)
+        results = attempt(self._load, inputs)
         loaded = {row: x for row, x in enumerate(results) if isinstance(x, Signal)}
         if self.encoder and loaded:
-            views = [view for x in loaded.values() for view in self._views(x.values)]
-            vectors = self.encoder(views).astype(np.float32).reshape(len(loaded), -1, *self.shape)
-            vectors = (np.sqrt(np.sqrt(vectors)) if self.fourth_root else vectors).sum(axis=1)
-            for (row, signal), vector in zip(loaded.items(), vectors, strict=True):
-                length = np.linalg.norm(vector)
-                results[row] = signal._replace(values=vector / length) if length else _BLANK
+            views = list(map(self._views, loaded.values()))
+            vectors = self.encoder([view for own in views for view in own]).astype(np.float32)
+            vectors = np.sqrt(np.sqrt(vectors)) if self.fourth_root else vectors
+            parts = np.split(vectors, np.cumsum(list(map(len, views)))[:-1])
+            for (row, signal), part in zip(loaded.items(), parts, strict=True):
+                length = np.linalg.norm(vector := part.sum(axis=0))
+                results[row] = (
+                    signal._replace(values=vector / length, more=()) if length else _BLANK
+                )
         return results
 
     def fit(self, inputs: Sequence[Input]) -> Self:
@@ -101,11 +104,17 @@ class Pipeline:
             modality, kind and kind(weights), fields["weights_digest"], fields["fourth_root"]
         )
 
-    def _views(self, values: Any) -> list[Any]:
+    def _load(self, given: Input) -> Signal:
+        signal = self.modality.load(given)
+        return signal if self.encoder else signal._replace(more=())
+
+    def _views(self, signal: Signal) -> list[Any]:
+        """All that is averaged. A video's frames are varied alike, as another camera would."""
+        captures = [signal.values, *signal.more]
         if self.varied:
-            random = np.random.default_rng(zlib.crc32(values.tobytes()))
-            values = self.modality.variant(values, random)
-        return self.modality.views(values)
+            seed, variant = zlib.crc32(signal.values.tobytes()), self.modality.variant
+            captures = [variant(values, np.random.default_rng(seed)) for values in captures]
+        return [view for values in captures for view in self.modality.views(values)]
 
     def _entries(self, inputs: Sequence[Input], placements: Sequence[Hashable]) -> list[Any]:
         from odr_jax.inputs import cache  # brings TFDS, which prediction does without

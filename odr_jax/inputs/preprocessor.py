@@ -123,16 +123,17 @@ class Preprocessor:
     def people(self, inputs: Inputs) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """A row for each person in each input, and the row that it came from.
 
-        A row with several inputs is one person's, and stays whole.
+        A row with several inputs is one person's and stays whole, unless they are all one file
+        that is crowded. Each person then keeps the others, for screening to say why they go unused.
         """
         kinds = {pipeline.modality.name: pipeline.modality for pipeline in self.pipelines.values()}
         origins, rows = [], []
         for origin, row in enumerate(zip(*inputs.values(), strict=True)):
             given = {name: x for name, x in zip(inputs, row, strict=True) if x is not None}
             people = [given]
-            if len(given) == 1 and (name := next(iter(given))) in kinds:
-                (found,) = attempt(kinds[name].people, [given[name]])
-                people = people if isinstance(found, str) else [{name: x} for x in found]
+            for name in filter(kinds.__contains__, given):
+                if len(found := _people(kinds[name], given)) > 1:
+                    people = [given | {name: person} for person in found]
             origins += [origin] * len(people)
             rows += people
         return np.array(origins), {n: np.fromiter((x.get(n) for x in rows), object) for n in inputs}
@@ -183,14 +184,28 @@ class Preprocessor:
         for name, pipeline in self.pipelines.items():
             given, found = columns[name], {}
             findings = prepared.findings[name] = np.full(count, None)
-            for row, result in zip(given, run(pipeline, list(given.values())), strict=True):
-                if isinstance(result, str):
+            distinct = list(dict.fromkeys(given.values()))  # the people of a video share its sound
+            results = dict(zip(distinct, run(pipeline, distinct), strict=True))
+            for row in given:
+                if isinstance(result := results[given[row]], str):
                     findings[row] = result
                 else:
                     found[row], findings[row] = result, result.findings
             dtype = np.dtype(np.float32) if pipeline.encoder else pipeline.modality.dtype
             prepared.arrays[name] = stack(found, (count, *pipeline.shape), dtype)
         return prepared
+
+
+def _people(kind: Modality, row: Mapping[str, Input]) -> list[Input]:
+    """Those of one of a row's inputs, or none if the row stays whole."""
+    others = [given for name, given in row.items() if name != kind.name]
+
+    def find(given: Input) -> list[Input]:
+        shared = all(other.is_whole_of(given) for other in others)
+        return kind.people(given) if not others or (shared and kind.is_crowded(given)) else []
+
+    (found,) = attempt(find, [row[kind.name]])
+    return [] if isinstance(found, str) else found
 
 
 def _encoder(name: str, source: Any) -> tuple[Encoder, str]:

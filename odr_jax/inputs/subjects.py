@@ -17,9 +17,11 @@ from odr_jax.inputs.landmarks import read_eyes
 from odr_jax.inputs.modality import Input
 
 LANDMARKS = "landmarks"
+RIVAL = 0.4  # of the subject's prominence, or of its overlap with a given box
+SMALLEST = 11.5  # pixels between the eyes
+BLURRED = 0.19  # a `sharpness`: that of a face with 9 pixels between the eyes
 
 _OFF_CENTRE = 0.6  # a face at the photo's edge counts as this much smaller
-_RIVAL = 0.4  # of the subject's prominence, or of its overlap with a given box
 _THOUSANDS = re.compile(r"[1-9]\d?\.\d{3}")
 _SAME_FACE = 0.1  # overlap; another detector's box may hold the whole head
 
@@ -54,9 +56,13 @@ def read_hints(cells: Mapping[str, str], locate: Callable[[str], Path]) -> dict[
     return hints | dict(zip(FACE_BOX, box, strict=True))
 
 
+def box_of(given: Input) -> Box | None:
+    return Box(*map(given.hints.__getitem__, FACE_BOX)) if FACE_BOX[0] in given.hints else None
+
+
 def subject_of(given: Input, image: Image.Image, landmarks: bool) -> Subject:
     """`landmarks` says whether a file of them is trusted for the eyes, or only picks the face."""
-    box = Box(*map(given.hints.__getitem__, FACE_BOX)) if FACE_BOX[0] in given.hints else None
+    box = box_of(given)
     if LANDMARKS in given.hints:
         marked = Detection.from_eyes(Eyes(*map(tuple, read_eyes(given.hints[LANDMARKS]).tolist())))
         if landmarks:
@@ -64,18 +70,14 @@ def subject_of(given: Input, image: Image.Image, landmarks: bool) -> Subject:
         box = box or marked.box
     if box is None:
         found = faces_in(given, image)
-        prominence = [_prominence(face.box, image.size) for face in found]
-        rivals = sum(x >= _RIVAL * prominence[0] for x in prominence[1:])
+        sizes = [prominence(face.box, image.size) for face in found]
+        rivals = sum(x >= RIVAL * sizes[0] for x in sizes[1:])
         return Subject(found[0] if found else None, bool(found), rivals, len(found[1:]))
-    if not (0 <= box.centre.real < image.width and 0 <= box.centre.imag < image.height):
-        raise InputError(
-            f"the face's box lies outside the photo, which is {image.width}×{image.height} when "
-            "upright. Give the box in its pixels."
-        )
-    found = [face for face in faces_in(given, image) if _is_in(face.box, box)]
+    require_inside(box, image.size, "photo")
+    found = [face for face in faces_in(given, image) if is_in(face.box, box)]
     found = found or given.remember(("face", box), lambda: faces.detect(image, near=box))
     face = max(found, key=lambda face: face.box.overlap(box), default=Detection.from_box(box))
-    alike = [x for x in found if x.box.overlap(box) >= _RIVAL * face.box.overlap(box)]
+    alike = [x for x in found if x.box.overlap(box) >= RIVAL * face.box.overlap(box)]
     return Subject(face, bool(found), len(alike[1:]))
 
 
@@ -84,9 +86,21 @@ def faces_in(given: Input, image: Image.Image | Callable[[], Image.Image]) -> li
 
     def find() -> list[Detection]:
         photo = image() if callable(image) else image
-        return sorted(faces.detect(photo), key=lambda face: -_prominence(face.box, photo.size))
+        return sorted(faces.detect(photo), key=lambda face: -prominence(face.box, photo.size))
 
     return given.remember("faces", find)
+
+
+def require_inside(box: Box, size: tuple[int, int], medium: str) -> None:
+    if not (0 <= box.centre.real < size[0] and 0 <= box.centre.imag < size[1]):
+        raise InputError(
+            f"the face's box lies outside the {medium}, which is {size[0]}×{size[1]} when "
+            "upright. Give the box in its pixels."
+        )
+
+
+def eye_pixels(face: Detection) -> float:
+    return float(np.hypot(*np.subtract(*face.eyes)))
 
 
 def box_columns(box: Box, size: tuple[int, int]) -> dict[str, int]:
@@ -95,12 +109,12 @@ def box_columns(box: Box, size: tuple[int, int]) -> dict[str, int]:
     return dict(zip(FACE_BOX, [*corners[0].tolist(), *np.ptp(corners, 0).tolist()], strict=True))
 
 
-def _prominence(box: Box, size: tuple[int, int]) -> float:
+def prominence(box: Box, size: tuple[int, int]) -> float:
     off = max(abs(2 * box.centre.real / size[0] - 1), abs(2 * box.centre.imag / size[1] - 1))
     return box.side * (1 - _OFF_CENTRE * min(off, 1))
 
 
-def _is_in(face: Box, box: Box) -> bool:
+def is_in(face: Box, box: Box) -> bool:
     off = face.centre - box.centre
     inside = abs(off.real) <= box.width / 2 and abs(off.imag) <= box.height / 2
     return inside and face.overlap(box) > _SAME_FACE

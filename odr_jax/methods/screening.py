@@ -1,7 +1,7 @@
 """Which inputs a model should not answer from, and why."""
 
 import collections
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,15 @@ from odr_jax.constants import OLDEST_AGE, UNLIKE
 from odr_jax.data import Dataset, Examples
 from odr_jax.evaluation.predictions import Predictions
 from odr_jax.inputs import Preprocessor
-from odr_jax.inputs.modality import Doubt
+from odr_jax.inputs.modality import CROWDED, Doubt
 from odr_jax.methods.novelty import Novelty
 
 _UNREADABLE = "unreadable"
+_UNATTRIBUTED = Doubt(
+    "voices_unattributed",
+    "the video shows several people, so the voice is attributed to none of them. To use it, give "
+    "one person's speech as a file of its own.",
+)
 _TEENS = 13, 19
 
 
@@ -48,9 +53,8 @@ def screen(
             problems[row].append(prefix * (refused and bool(answerable[row])) + cause)
             if refused and kinds[row] in ("", UNLIKE):
                 kinds[row] = kind
-    return Screened(
-        dataset, np.array([" ".join(x).strip() for x in problems], str), np.array(kinds, str)
-    )
+    texts = [" ".join(dict.fromkeys(causes)).strip() for causes in problems]
+    return Screened(dataset, np.array(texts, str), np.array(kinds, str))
 
 
 def doubts(
@@ -71,6 +75,10 @@ def doubts(
                 doubt = _unlike(modality.name, far[place])
             if doubt and not (row in own and own[row].refused):
                 own[row] = doubt
+    for name, row in _unattributed(examples, preprocessor):
+        earlier = found[name].get(row)
+        if not (earlier and earlier.refused and earlier.kind != UNLIKE):
+            found[name][row] = _UNATTRIBUTED
     return found
 
 
@@ -94,6 +102,18 @@ def unlearnt_ages(answers: Predictions, learnt: Sequence[float] | None) -> np.nd
         f"{caution} adult.": (oldest <= _TEENS[1]) & (answers.age_high < OLDEST_AGE),
     }
     return np.select(list(unseen.values()), list(unseen), "")
+
+
+def _unattributed(examples: Examples, preprocessor: Preprocessor) -> Iterator[tuple[str, int]]:
+    """The modality and row of each input from a file in which another found several people."""
+    inputs = examples.dataset.only(preprocessor.modalities).inputs
+    for name, pipeline in preprocessor.pipelines.items():
+        own = pipeline.modality.name
+        for row, seen in enumerate(examples.findings[name]):
+            if isinstance(seen, Mapping) and seen.get(CROWDED):
+                for other in inputs.keys() - {own}:
+                    if (given := inputs[other][row]) and given.is_whole_of(inputs[own][row]):
+                        yield other, row
 
 
 def _unlike(modality: str, distance: float) -> Doubt:
