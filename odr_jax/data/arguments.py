@@ -10,8 +10,9 @@ from odr_jax.constants import FACE
 from odr_jax.data import layouts
 from odr_jax.data.dataset import Dataset, Sample
 from odr_jax.errors import InputError, raise_if_any
-from odr_jax.inputs import Input, Modality, video
+from odr_jax.inputs import Input, Modality
 from odr_jax.inputs.folders import folders_under, suffix_of
+from odr_jax.inputs.modality import is_video
 from odr_jax.registry import MODALITIES
 from odr_jax.spreadsheets import TABLE_SUFFIXES, NoHeaderError
 
@@ -84,7 +85,9 @@ def _path(text: str | os.PathLike) -> Path:
 
 def _sample(name: str, value: Any, kinds: Kinds, column: str | None) -> Sample:
     """What a value is, judged by its form, by what the model takes, and last by its content."""
-    if video.is_video(value) and any(kind.name == FACE for kind in kinds):
+    if is_video(value) and any(kind.name == FACE for kind in kinds):
+        from odr_jax.inputs import video  # brings FFmpeg, which gait does without
+
         held = video.modalities_of(value)
         taken = [kind.name for kind in kinds if kind.name in held]
         return Sample(name, {modality: Input(value) for modality in taken or held})

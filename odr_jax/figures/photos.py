@@ -17,7 +17,7 @@ from odr_jax.evaluation.predictions import Predictions
 from odr_jax.inputs import Input, subjects
 from odr_jax.inputs.footage import Footage
 from odr_jax.inputs.images import open_image
-from odr_jax.inputs.video import is_video
+from odr_jax.inputs.modality import is_video
 from odr_jax.storage import replacing, require_replaceable
 
 _MARK = b"Drawn by odr-jax"  # the JPEG comment by which a later run knows what it may replace

@@ -13,14 +13,13 @@ from jaxtyping import Float32
 
 from odr_jax.errors import InputError
 from odr_jax.features.waveforms import MAX_RATE, MAX_SECONDS
-from odr_jax.inputs import video
 from odr_jax.inputs.folders import suffix_of
-from odr_jax.inputs.modality import Input
+from odr_jax.inputs.modality import VIDEO_SUFFIXES, Input
 from odr_jax.storage import combined_digest
 
 _SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".opus", ".ogg", ".oga", ".sph", ".nist"),
-    *(".aif", ".aiff", ".au", ".caf", ".amr", ".wma", *video.SUFFIXES),
+    *(".aif", ".aiff", ".au", ".caf", ".amr", ".wma", *VIDEO_SUFFIXES),
 }
 # Only formats that hold their own sound: a playlist would make FFmpeg open what it lists.
 _OPTIONS = {

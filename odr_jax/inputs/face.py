@@ -19,8 +19,7 @@ from odr_jax.inputs import footage, subjects, video
 from odr_jax.inputs.footage import Footage
 from odr_jax.inputs.images import Picture, is_image, open_image
 from odr_jax.inputs.landmarks import read_eyes
-from odr_jax.inputs.modality import CROWDED, Doubt, Findings, Input, Signal
-from odr_jax.inputs.video import is_video
+from odr_jax.inputs.modality import CROWDED, Doubt, Findings, Input, Signal, is_video
 
 _ELSEWHERE = 0.12  # of the side: eyes so far from those of a dataset's crops are not a crop's
 _SEARCH_COST = 16

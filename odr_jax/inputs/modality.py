@@ -12,7 +12,10 @@ import numpy as np
 from PIL.Image import Image
 
 from odr_jax import registry
+from odr_jax.inputs.folders import suffix_of
 from odr_jax.storage import DIGEST_LENGTH, file_digest
+
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".webm", ".mkv", ".avi", ".3gp")
 
 Source = Any
 """A path, content in memory, or a function that fetches the content when it is needed.
@@ -197,6 +200,11 @@ class Modality(abc.ABC):
     def placement(self, given: Input, location: np.ndarray) -> Hashable:
         """All that the learnt framing does to an input. None if it is left as it is."""
         return None
+
+
+def is_video(source: Source) -> bool:
+    """By its name. Such a file may yet hold only sound."""
+    return isinstance(source, Path) and suffix_of(source) in VIDEO_SUFFIXES
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

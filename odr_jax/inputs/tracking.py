@@ -16,8 +16,8 @@ from odr_jax.inputs import subjects
 
 AVERAGED = 5  # frames
 
-# Cosines of `appearance`. Frames of one talker have 0.93 or more. Of two people, half have under
-# 0.7 in the same studio, and nearly all under 0.8 elsewhere.
+# Cosines of `appearance`. Frames of a seated talker have about 0.93 or more. Two people have a
+# median of 0.66 in the same studio, and nearly always under 0.8 elsewhere.
 _ALIKE_IN_PLACE, _ALIKE_ANYWHERE = 0.87, 0.92
 _IN_PLACE = 0.2  # overlap
 _HEAD, _HEAD_FRAMING, _BANDS = (32, 52), (0.48, 0.1), 4

@@ -14,9 +14,7 @@ from PIL import Image
 
 from odr_jax.constants import FACE, SPEECH
 from odr_jax.errors import InputError
-from odr_jax.inputs.folders import suffix_of
 
-SUFFIXES = (".mp4", ".mov", ".m4v", ".webm", ".mkv", ".avi", ".3gp")
 SAMPLED = 9  # frames
 MOST_PIXELS = 36_000_000  # of a frame: 8K video
 
@@ -26,11 +24,6 @@ _COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails | Dispositi
 _MOST_DECODED = 300  # frames on the way to one that is sampled
 _MOST_COUNTED = 18_000  # frames in search of the end, which are read but not decoded
 _NEAR = 0.4  # of the time between two samples: a key frame so near saves decoding up to one
-
-
-def is_video(source: Any) -> bool:
-    """By its name. Such a file may yet hold only sound."""
-    return isinstance(source, Path) and suffix_of(source) in SUFFIXES
 
 
 def modalities_of(path: Path) -> list[str]:
@@ -51,7 +44,8 @@ def sample_frames(path: Path) -> Generator[Image.Image]:
     """
     with _opened(path) as container:
         if not (streams := _moving(container)):
-            raise InputError(f"{path} holds no video. Give a file that shows the face.")
+            cause = "holds only sound" if container.streams.audio else "is damaged, or no video"
+            raise InputError(f"{path} {cause}. Give a file that shows the face.")
         stream, count = streams[0], 0
         if stream.cctx is None:
             raise InputError(
@@ -151,7 +145,7 @@ def _decoded(container: Any, stream: Any, place: float) -> Iterator[Any]:
         for frame in frames:
             known = frame.best_effort_timestamp
             frame.pts = time = time + 1 if known is None else known
-            if frame.is_corrupt:
+            if frame.is_corrupt or frame.decode_error_flags:
                 damaged_at = time
             elif damaged_at is not None and frame.key_frame and time > damaged_at:
                 damaged_at = None

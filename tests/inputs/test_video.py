@@ -19,7 +19,7 @@ from odr_jax.evaluation.report_data import thumbnails
 from odr_jax.features import faces
 from odr_jax.inputs import Input, Preprocessor, footage, tracking, video
 from odr_jax.inputs.audio import read_audio
-from odr_jax.inputs.face import Face
+from odr_jax.inputs.modality import VIDEO_SUFFIXES
 
 CODECS = {"webm": ("libvpx", "libopus"), "avi": ("mpeg4", "mp3"), "3gp": ("mpeg4", "aac")}
 BOTH = ["face", "speech"]
@@ -67,7 +67,7 @@ def table(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
-@pytest.mark.parametrize("suffix", [*video.SUFFIXES, ".MOV"])
+@pytest.mark.parametrize("suffix", [*VIDEO_SUFFIXES, ".MOV"])
 def test_every_format_gives_frames_from_all_through_and_its_sound(tmp_path, voice, suffix):
     clip = film(tmp_path / f"clip{suffix}", counting(90), voice, rate=30, gop=25)
     np.testing.assert_allclose(shares(clip), (np.arange(9) + 0.5) / 9, atol=0.06)
@@ -333,4 +333,6 @@ def test_faulty_rows_are_named_once(run, tmp_path, odr):
 def test_a_phone_clip_of_two_walkers_is_not_taken_for_one(real_data):
     if not (clip := real_data / "walk_videos/outdoors.mp4").exists():
         pytest.skip("needs walk_videos/ in ODR_DATA")
-    assert Face(60, 60).is_crowded(Input(clip))
+    seen = footage.Footage.of(Input(clip))  # the second walker takes over after the middle frame
+    assert seen.rivals
+    assert all(len({x.frame > 4 for x in track.sightings}) == 1 for track in seen.tracks)

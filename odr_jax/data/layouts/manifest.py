@@ -12,8 +12,9 @@ from odr_jax.constants import FACE, SPEECH
 from odr_jax.data.dataset import Sample
 from odr_jax.data.layouts.builder import Builder
 from odr_jax.errors import InputError
-from odr_jax.inputs import Input, Modality, video
+from odr_jax.inputs import Input, Modality
 from odr_jax.inputs.folders import entries
+from odr_jax.inputs.modality import VIDEO_SUFFIXES, is_video
 from odr_jax.registry import MODALITIES
 from odr_jax.spreadsheets import TABLE_SUFFIXES, NoHeaderError, Row, is_missing, read_table
 
@@ -83,13 +84,13 @@ def _rows(
     if not rows or _VIDEO not in rows[0].cells:
         return rows, files
     named = (_as_stored(path.parent, _as_path(row.cells[_VIDEO])) for row in rows)
-    videos, alone = filter(video.is_video, named), rows[0].cells.keys().isdisjoint(files)
+    videos, alone = filter(is_video, named), rows[0].cells.keys().isdisjoint(files)
     if any(alone or os.path.isfile(file) for file in videos):  # noqa: PTH113
         return rows, [*files, _VIDEO]
     try:
         return read(files), files
     except NoHeaderError as error:
-        kinds = ", ".join(video.SUFFIXES)
+        kinds = ", ".join(VIDEO_SUFFIXES)
         raise NoHeaderError(f"{error} Its video column names no file that is {kinds}.") from error
 
 
@@ -128,8 +129,10 @@ def _inputs(given: Mapping[str, str], folder: Path) -> dict[str, Input]:
     """
     inputs, locate = {}, functools.partial(_as_stored, folder)
     if _VIDEO in given:
-        if not video.is_video(file := locate(given[_VIDEO])):
-            cure = f"Give a file that is {', '.join(video.SUFFIXES)}, or leave the cell empty."
+        from odr_jax.inputs import video  # brings FFmpeg, which gait does without
+
+        if not is_video(file := locate(given[_VIDEO])):
+            cure = f"Give a file that is {', '.join(VIDEO_SUFFIXES)}, or leave the cell empty."
             raise InputError(f'"{given[_VIDEO]}" is no video. {cure}')
         given = {**dict.fromkeys(video.modalities_of(file), given[_VIDEO]), **given}
     for name, entry in MODALITIES.items():
