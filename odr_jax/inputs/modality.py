@@ -12,7 +12,10 @@ import numpy as np
 from PIL.Image import Image
 
 from odr_jax import registry
+from odr_jax.inputs.folders import suffix_of
 from odr_jax.storage import DIGEST_LENGTH, file_digest
+
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".webm", ".mkv", ".avi", ".3gp")
 
 Source = Any
 """A path, content in memory, or a function that fetches the content when it is needed.
@@ -48,6 +51,11 @@ class Input:
         choices = (f":{hint}" for hint in self.hints.values() if not isinstance(hint, Path))
         return content and "".join([content, *choices])
 
+    def is_whole_of(self, other: "Input") -> bool:
+        """Whether it is all of the file that the other comes from, as a video's sound is."""
+        paths = isinstance(self.source, Path) and isinstance(other.source, Path)
+        return paths and self.source == other.source and not self.hints
+
     @property
     def hint_digests(self) -> dict[str, str]:
         """Of the hints that are files."""
@@ -58,6 +66,9 @@ class Input:
 Findings = Mapping[str, Any]
 """What was noticed of an input as it was read, in values that JSON can hold."""
 
+CROWDED = "crowded"
+"""The finding that a file has several people, so that its other inputs may be anyone's."""
+
 
 class Signal(NamedTuple):
     values: Any
@@ -65,6 +76,8 @@ class Signal(NamedTuple):
     findings: Findings = MappingProxyType({})
     location: Any = ()
     """The measurements of the input that `Modality.placement` takes. No fit changes them."""
+    more: Sequence[Any] = ()
+    """Further values of the same person, such as a video's other frames, for an encoder."""
 
 
 class Doubt(NamedTuple):
@@ -149,6 +162,10 @@ class Modality(abc.ABC):
         """An input for each person in it, the most prominent first. At least the input itself."""
         return [given]
 
+    def is_crowded(self, given: Input) -> bool:
+        """What `load` would find as `CROWDED`."""
+        return False
+
     def views(self, values: Any) -> list[Any]:
         """The forms of a signal whose features are averaged."""
         return [values]
@@ -183,6 +200,11 @@ class Modality(abc.ABC):
     def placement(self, given: Input, location: np.ndarray) -> Hashable:
         """All that the learnt framing does to an input. None if it is left as it is."""
         return None
+
+
+def is_video(source: Source) -> bool:
+    """By its name. Such a file may yet hold only sound."""
+    return isinstance(source, Path) and suffix_of(source) in VIDEO_SUFFIXES
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
