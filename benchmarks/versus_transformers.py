@@ -19,11 +19,12 @@ import transformers
 from benchmarks import timing, torch_pretrained
 from odr_jax import pretrained
 from odr_jax.cli.process import restart_with_huge_pages
-from odr_jax.inputs.embeddings import FaceEmbedding, VoiceEmbedding
+from odr_jax.inputs.face_embeddings import DINOv2Embedding
+from odr_jax.inputs.voice_embeddings import Wav2Vec2Embedding
 from odr_jax.models.wav2vec2 import SAMPLE_RATE
 from odr_jax.training.devices import Devices
 
-IMAGE_LAYERS, SPEECH_LAYERS = FaceEmbedding.layers, VoiceEmbedding.layers
+IMAGE_LAYERS, SPEECH_LAYERS = DINOv2Embedding.layers, Wav2Vec2Embedding.layers
 IMAGE_SHARE, SPEECH_SHARE = 4, 1  # the samples that a device takes in one call
 TOLERANCE = 1e-4
 

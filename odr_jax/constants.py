@@ -13,7 +13,9 @@ HIDDEN = (1024, 1024)
 DROPOUT = 0.3
 LEAKY_SLOPE = 0.01
 GENDER_WEIGHT = 1.0
-IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # of 0..255
+IMAGENET_PIXELS = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+SIGLIP_PIXELS = 127.5, 127.5
+"""The mean and the deviation that a pretrained network's pixels of 0..255 are scaled by."""
 
 SMALLEST_SIDE = 8  # pixels
 OLDEST_AGE = 125

@@ -5,7 +5,9 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
+from odr_jax import console
 from odr_jax.errors import InputError
+from odr_jax.storage import cache_root
 
 
 class File(NamedTuple):
@@ -18,9 +20,18 @@ class File(NamedTuple):
     def url(self) -> str:
         return f"https://huggingface.co/{self.repository}/resolve/{self.revision}/{self.name}"
 
+    @property
+    def by_hand(self) -> Path:
+        """Where to put it on a machine that has no network."""
+        return cache_root() / "weights" / self.repository / self.name
+
 
 def fetch(name: str, file: File, cure: str) -> Path:
     """`name` is what the weights are called, and `cure` says how to do without the hub."""
+    if file.by_hand.is_file():
+        if sha256(file.by_hand) != file.sha256:
+            raise InputError(f"{file.by_hand} is damaged, or is not the {name} weights. {cure}")
+        return file.by_hand
     import huggingface_hub as hub  # slow to import, and most commands never need it
 
     cached = hub.try_to_load_from_cache(file.repository, file.name, revision=file.revision)
@@ -50,7 +61,9 @@ def _download(file: File, again: bool) -> Path:
 
     reached = HfHubHTTPError, httpx.ReadTimeout, httpx.ReadError, httpx.RemoteProtocolError
     with contextlib.suppress(*reached):  # so that only the lack of a network fails at once
-        hub.get_hf_file_metadata(hub.hf_hub_url(file.repository, file.name, revision=file.revision))
+        url = hub.hf_hub_url(file.repository, file.name, revision=file.revision)
+        megabytes = (hub.get_hf_file_metadata(url).size or 0) / 1e6
+        console.say(f"Downloading {file.repository}, once: {megabytes:,.1f} MB.")
     return Path(
         hub.hf_hub_download(
             file.repository, file.name, revision=file.revision, force_download=again

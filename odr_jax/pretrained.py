@@ -1,8 +1,8 @@
 """Published weights for the networks in `odr_jax.models`, read without PyTorch.
 
-The names are those of `registry.WEIGHTS`: "vgg16", "dinov2" and "wav2vec2". A `source` is a
-.safetensors file or a folder that holds model.safetensors. Without one, the file is downloaded from
-the Hugging Face hub, once, and must have the entry's checksum.
+The names are those of `registry.WEIGHTS`: "vgg16", "dinov2", "siglip", "wav2vec2" and "whisper". A
+`source` is a .safetensors file or a folder that holds model.safetensors. Without one, the file is
+downloaded from the Hugging Face hub, once, and must have the entry's checksum.
 
 Each entry names a `from_published(tensors, depth)`. An encoder's module also has
 `encoder_for(params, layers)`, which gives None for the parameters of any other network.
@@ -24,7 +24,7 @@ Source = str | Path | None
 
 
 def params(name: str, source: Source = None, depth: int | None = None) -> Params:
-    """NumPy parameters for `VGG16` less its output layers, `DINOv2Encoder` or `Wav2Vec2Encoder`.
+    """NumPy parameters for `VGG16` less its output layers, or for an encoder of `odr_jax.models`.
 
     `depth` reads only that many of an encoder's blocks. An encoder ignores any deeper ones.
     """
@@ -71,9 +71,10 @@ def locate(name: str, source: Source = None) -> Path:
 
 
 def _cure(name: str) -> str:
+    file = registry.WEIGHTS[name].file
     return (
-        f"Download {registry.WEIGHTS[name].file.url}, put it in "
-        f"any folder on this machine, and pass --config.weights.{name}=FOLDER."
+        f"Download {file.url}, and save it as {file.by_hand}. "
+        f"To train, you can also put it in any folder, and pass --config.weights.{name}=FOLDER."
     )
 
 

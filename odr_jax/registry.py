@@ -83,11 +83,11 @@ _WHISPER = WeightsEntry(
 ENCODERS = {
     "pixels": EncoderEntry("gei", "inputs.descriptors:Pixels"),
     "bif": EncoderEntry("face", "inputs.descriptors:Bif"),
-    "dinov2": EncoderEntry("face", "inputs.embeddings:FaceEmbedding", _DINOV2),
-    "siglip": EncoderEntry("face", "inputs.embeddings:SigLIPEmbedding", _SIGLIP),
+    "dinov2": EncoderEntry("face", "inputs.face_embeddings:DINOv2Embedding", _DINOV2),
+    "siglip": EncoderEntry("face", "inputs.face_embeddings:SigLIPEmbedding", _SIGLIP),
     "cortical": EncoderEntry("speech", "inputs.descriptors:Cortical"),
-    "wav2vec2": EncoderEntry("speech", "inputs.embeddings:VoiceEmbedding", _WAV2VEC2),
-    "whisper": EncoderEntry("speech", "inputs.embeddings:WhisperEmbedding", _WHISPER),
+    "wav2vec2": EncoderEntry("speech", "inputs.voice_embeddings:Wav2Vec2Embedding", _WAV2VEC2),
+    "whisper": EncoderEntry("speech", "inputs.voice_embeddings:WhisperEmbedding", _WHISPER),
 }
 """The values of `ridge.features`. A modality's first is the one that PARAFAC2 and the SVMs take."""
 

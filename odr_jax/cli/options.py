@@ -26,7 +26,9 @@ def split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="RUN", type=path, help="the workdir of a finished run")
+    parser.add_argument(
+        "folder", metavar="RUN", type=path, help="the workdir of a finished run, or ready"
+    )
     parser.add_argument("--config", help="the file that defines the run's own module or objective")
 
 

@@ -11,11 +11,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     add_precision(parser)
     parser.add_argument(
-        "inputs", metavar="INPUT", nargs="+", type=path, help="files, folders or manifests"
+        "inputs",
+        metavar="INPUT",
+        nargs="+",
+        type=path,
+        help="photos, recordings, videos, folders or manifests",
     )
     parser.add_argument("--out", metavar="FILE", type=path, help="default: standard output")
     parser.add_argument(
-        "--draw", metavar="DIR", type=path, help="write each photo there, with its boxes and ages"
+        "--draw",
+        metavar="DIR",
+        type=path,
+        help="write each photo or video's frame there, with ages",
     )
     parser.add_argument(
         "--over",

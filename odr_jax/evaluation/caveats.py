@@ -24,6 +24,7 @@ _COUNTED = {
     "faces_too_small": "Faces that are very small",
     "faces_blurred": "Faces that are very blurred",
     "speech_not_found": "Recordings used whole, because no speech was found in them",
+    "voices_unattributed": "Voices from videos of several people, which may be another's",
     "narrowband_recordings": "Recordings that are narrower in bandwidth than most in training",
     "walkers_not_found": "Pictures that do not look like a white walker on black",
     "blank_pictures": "Pictures that are blank",
@@ -41,6 +42,8 @@ def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
         yield "The data is simulated: these figures say nothing about real people."
     elif metrics["trained_on_simulated"]:
         yield "The model was trained on simulated walkers."
+    if corpus := metrics.get("fitted_on_corpus"):
+        yield f"The model was fitted on part of {corpus}, test sets included: this is no fair test."
     if not metrics.get("identities_known", True):
         yield "The data does not say who is who, so a person may be in both training and test."
     if (seen := metrics.get("test_subjects_seen")) is not None:

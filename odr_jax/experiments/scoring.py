@@ -46,7 +46,7 @@ def evaluate(
         raise InputError(
             f"The threshold must be a whole age from 1 to {OLDEST_AGE}, not {threshold}."
         )
-    source, folder = Path(run).expanduser(), Path(out).expanduser()
+    source, folder = saving.run_folder(run), Path(out).expanduser()
     _require_free(folder)
     model = saving.load(source, module, objective)
     layout = layouts.of(Path(data), layout or "manifest", otherwise=model.card.layout)
@@ -71,6 +71,8 @@ def evaluate(
         "faces_not_found": 0,
         **collections.Counter(filter(None, np.asarray(answers.doubt).tolist())),
     }
+    if source == saving.READY_FOLDER and layout in saving.READY_LAYOUTS:
+        facts["fitted_on_corpus"] = layout
     settings = {
         "run": os.fspath(run),
         "data": data,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from odr_jax.constants import TEST
+from odr_jax.constants import TEST, TRAIN
 from odr_jax.data import Dataset
 from odr_jax.data.dataset import subject_key
 from odr_jax.data.splits import Split
@@ -36,6 +36,13 @@ def write(run: Path, dataset: Dataset, split: Split, inherited: Sequence[Entry] 
     )
     with writing(run / SPLIT) as file:
         write_csv(file, [Entry._fields, *own, *inherited])
+
+
+def write_digests(run: Path, dataset: Dataset) -> None:
+    """For a model that is passed on: its training files can be known again, and name nobody."""
+    entries = sorted(Entry("", "", TRAIN, " ".join(digests)) for digests in dataset.digests)
+    with writing(run / SPLIT) as file:
+        write_csv(file, [Entry._fields, *entries])
 
 
 def read_seen(run: Path) -> list[Entry]:

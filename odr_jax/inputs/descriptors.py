@@ -25,11 +25,14 @@ class Encoder(abc.ABC):
 
     def __init__(self, params: Any = None) -> None:
         self.params = params
-        """Its pretrained weights, which a saved model holds."""
+        """Its pretrained weights, which a saved model holds. None stands for the published ones."""
 
     def settings(self, alignment: str) -> dict[str, Any]:
         """Those of its modality that it depends on, such as a picture's size."""
         return {}
+
+    def fetch(self) -> None:  # noqa: B027
+        """Gets the weights that it lacks. A call does too, but on a thread that Ctrl-C misses."""
 
     @abc.abstractmethod
     def __call__(self, signals: Sequence[Any]) -> Float[np.ndarray, "n length"]: ...

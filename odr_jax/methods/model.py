@@ -59,6 +59,7 @@ class Model:
         """Answers for paths, pictures, (samples, rate) pairs or a `Dataset`: one, or many.
 
         Inputs of the same people in several modalities are named, as in `face=..., speech=...`.
+        A video is one sample, with its face and its voice.
         With `all_faces`, a photo gives a row for each face, and `input_index` says whose it is.
 
         Raises:
@@ -222,6 +223,9 @@ class Model:
                 rows, part = rows[origins], dataclasses.replace(part[origins], inputs=inputs)
             return rows, Examples(part, *self.preprocessor(part.inputs))
 
+        for pipeline in self.preprocessor.pipelines.values():
+            if pipeline.encoder and dataset.has(pipeline.modality.name).any():
+                pipeline.encoder.fetch()
         size, threads = self.preprocessor.pace(self.spec.chunk_size)
         return prefetch_map(prepare, chunks(np.arange(len(dataset)), size), threads)
 

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from odr_jax.methods.model import Model
 
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
+READY = "ready"
+READY_FOLDER = Path(__file__).parents[1] / READY
+READY_LAYOUTS = ("fairface", "common_voice")
+"""The corpora that the package's own model was fitted on, as far as a layout tells them."""
 
 _ENCODERS, _NOVELTY = "encoders", "novelty"  # collections, beside the method's own
 
@@ -52,8 +56,9 @@ def save(model: "Model", folder: Path) -> None:
 def load(
     run: str | os.PathLike, module: Any = None, objective: Any = None, precision: str | None = None
 ) -> "Model":
-    """The model of a finished run. Pass `module` and `objective` if it was trained with them.
+    """The model of a finished run, or the package's own for "ready".
 
+    Pass `module` and `objective` if it was trained with them.
     A network predicts in the precision that it was trained in, unless `precision` is "float32",
     "bfloat16", "int8" (on a CPU), or "auto" for the fastest that is safe on this machine.
     """
@@ -79,14 +84,23 @@ def load(
     return Model(saved["method"], spec, preprocessor, variables, calibration, card, novelty)
 
 
+def run_folder(run: str | os.PathLike) -> Path:
+    """A user's own run that is named "ready" prevails over the package's model."""
+    path = Path(run).expanduser()
+    taken = any((path / name).exists() for name in (RECORD, DESCRIPTION, Path(MODEL, DESCRIPTION)))
+    return READY_FOLDER if path == Path(READY) and not taken else path
+
+
 def model_folder(run: str | os.PathLike) -> Path:
     """The saved model: in a run folder, or that folder itself if it was copied out alone."""
-    path = Path(run).expanduser()
+    path = run_folder(run)
     if folder := next((x for x in (path / MODEL, path) if (x / DESCRIPTION).is_file()), None):
         return folder
     if (path / RECORD).exists():
         raise InputError(f"The run in {path} has not finished. Run its command again.")
-    raise InputError(f"{path} is not a run folder. Give the --workdir of a finished run.")
+    raise InputError(
+        f"{path} is not a run folder. Give the --workdir of a finished run, or {READY}."
+    )
 
 
 def read_description(folder: Path) -> dict[str, Any]:

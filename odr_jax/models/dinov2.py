@@ -19,7 +19,7 @@ from odr_jax.pretrained import MismatchError, Params, Tensors
 PATCH = 14
 GRID = 37
 """Patches along each side of the images that the position embeddings were learnt on."""
-_WIDTH, _DEPTH = 384, 12
+WIDTH, DEPTH = 384, 12
 _EPSILON = 1e-6
 
 
@@ -33,8 +33,8 @@ class DINOv2Encoder(nn.Module):
         width: The size of a token: 384 in DINOv2-small, 768 in base and 1024 in large.
     """
 
-    layers: tuple[int, ...] = (_DEPTH,)
-    width: int = _WIDTH
+    layers: tuple[int, ...] = (DEPTH,)
+    width: int = WIDTH
 
     @nn.compact
     def __call__(self, images: Float[ArrayLike, "..."]) -> Float[Array, "layers n tokens width"]:
@@ -63,8 +63,8 @@ class DINOv2(nn.Module):
     num_outputs: int
     gender_head: bool = False
     dropout: float = DROPOUT
-    depth: int = _DEPTH
-    width: int = _WIDTH
+    depth: int = DEPTH
+    width: int = WIDTH
 
     @nn.compact
     def __call__(

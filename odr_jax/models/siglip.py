@@ -1,4 +1,4 @@
-"""The image tower of SigLIP (Zhai et al., 2023): a vision transformer that was taught by captions."""
+"""The image tower of SigLIP (Zhai et al., 2023): a vision transformer taught by captions."""
 
 from functools import partial
 
@@ -43,7 +43,7 @@ class SigLIPEncoder(nn.Module):
     def __call__(
         self, images: Float[ArrayLike, "..."]
     ) -> tuple[Float[Array, "layers n patches width"], Float[Array, "n width"]]:
-        """The states, and the deepest pooled. From the last block, that can be compared with text."""
+        """The states, and the deepest pooled. The last block's can be compared with text."""
         tokens = patch_tokens(self, images, PATCH, GRID, self.width)
         states = hidden_states(partial(Block, _EPSILON, _ACTIVATION), self.layers, tokens)
         deepest = states[self.layers.index(max(self.layers))]

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from odr_jax import console, data, training
-from odr_jax.constants import FACE, IMAGENET_MEAN, IMAGENET_STD
+from odr_jax.constants import FACE
 from odr_jax.data import Dataset, Examples
 from odr_jax.data.splits import Split
 from odr_jax.errors import InputError
@@ -110,7 +110,8 @@ def build_spec(
     network["gender_head"] = network["gender_head"] and both_genders
     network["precision"] = precision.resolved(network["precision"])  # the saved model keeps it
     pixels: Any = _FACE_PIXELS if FACE in preprocessor.modalities else _OTHER_PIXELS
-    mean, std = (IMAGENET_MEAN, IMAGENET_STD) if network["name"] in parts.BACKBONES else pixels
+    backbone = parts.BACKBONES.get(network["name"])
+    mean, std = backbone.pixels if backbone else pixels
     scale = RankScale.from_ages(np.asarray(ages), **config.scale)
     custom = {"module": config.network.custom, "objective": config.objective.custom}
     return NetworkSpec(network, objective, scale, preprocessor.shape, mean, std, custom=custom)

@@ -5,7 +5,7 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from odr_jax import registry
+from odr_jax.constants import IMAGENET_PIXELS, SIGLIP_PIXELS
 from odr_jax.custom import name_of
 from odr_jax.errors import InputError
 from odr_jax.models import GLCNN, VGG16
@@ -20,8 +21,18 @@ from odr_jax.ordinal import Objective
 from odr_jax.storage import combined_digest
 from odr_jax.training.step import mode_arguments
 
-BACKBONES = {"vgg16": (), "dinov2": ("encoder",)}
-"""The networks that have ImageNet-normalised, pretrained weights, and where those go."""
+
+class Backbone(NamedTuple):
+    place: tuple[str, ...]
+    """Of the pretrained weights among the module's."""
+    pixels: tuple[Any, Any]
+
+
+BACKBONES = {
+    "vgg16": Backbone((), IMAGENET_PIXELS),
+    "dinov2": Backbone(("encoder",), IMAGENET_PIXELS),
+    "siglip": Backbone(("encoder",), SIGLIP_PIXELS),
+}
 
 _OF_THE_RUN = {
     "network": ("name", "custom", "pretrained", "precision", "gender_head", "mirror"),

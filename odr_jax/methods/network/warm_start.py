@@ -56,7 +56,7 @@ def warm_start_of(config: Any) -> WarmStart | None:
 def _pretrained(name: str, source: str | None, spec: NetworkSpec) -> Leaves:
     shapes = traverse_util.flatten_dict(spec.shapes)
     params = traverse_util.flatten_dict(pretrained.params(name, source))
-    leaves = {("params", *BACKBONES[name], *path): x for path, x in params.items()}
+    leaves = {("params", *BACKBONES[name].place, *path): x for path, x in params.items()}
     if any(path not in shapes or shapes[path].shape != x.shape for path, x in leaves.items()):
         raise InputError(
             f"The {name} weights do not have this network's sizes. "

@@ -1,5 +1,6 @@
 """Fits the ordinal ridge. One pass of leaving each person out gives all that has to be chosen."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from odr_jax.errors import InputError
 from odr_jax.inputs import Preprocessor
 from odr_jax.methods.calibration import Calibration
 from odr_jax.methods.interface import Fit, Method, rows_by_subset, subset_name, subsets
-from odr_jax.methods.ridge import fusion
+from odr_jax.methods.ridge import fusion, prompts
 from odr_jax.methods.ridge.factorisation import factorise
 from odr_jax.methods.ridge.spec import Blend, RidgeSpec
 from odr_jax.ordinal import RankScale
@@ -71,14 +72,14 @@ def fit(
     """Everyone is held apart in turn, so the validation part is simply more people."""
     dataset, rows = examples.dataset, split.fitted
     scale = RankScale.from_ages(dataset.closed_bounds[rows], **config.scale)
-    solutions = {
-        name: solve(examples, name, rows[dataset.has(pipeline.modality.name)[rows]], scale)
-        for name, pipeline in preprocessor.pipelines.items()
-    }
+    solutions = {}
+    for name, pipeline in preprocessor.pipelines.items():
+        own = rows[dataset.has(pipeline.modality.name)[rows]]
+        solutions[name] = solve(examples, name, own, scale, prompts.of(pipeline))
     best: dict[tuple[str, ...], Candidate] = {}
     for subset in subsets(preprocessor.modalities):
         outputs = {n: solutions[n].left_out for n in preprocessor.only(subset).pipelines}
-        best[subset] = _candidate(outputs, dataset, scale, config.range.coverage)
+        best[subset] = candidate(outputs, dataset, scale, config.range.coverage)
         calibrated = [best[part] for part in subsets(subset) if best[part].calibration]
         if calibrated and not best[subset].calibration:  # too few people have all of these
             best[subset] = min(calibrated, key=lambda candidate: candidate.error)
@@ -99,41 +100,58 @@ def fit(
     return Fit(RidgeSpec(scale, blends), {"params": params}, details, calibration)
 
 
-def solve(examples: Examples, name: str, rows: Rows, scale: RankScale) -> Solution:
-    """Each task takes the penalty that does best on people left out of `rows` in turn."""
+def solve(
+    examples: Examples,
+    name: str,
+    rows: Rows,
+    scale: RankScale,
+    start: prompts.Prompts | None = None,
+    choices: Sequence[float] = PENALTIES,
+) -> Solution:
+    """Each task takes the penalty that does best on people left out of `rows` in turn.
+
+    With prompts to `start` from, the ridge learns only what they leave.
+    """
     dataset, vectors = examples.dataset, examples.vectors(name)
     males = dataset.males[rows]
     older = share_above(dataset.closed_bounds[rows], scale.thresholds)
     targets = np.column_stack([older, _signs(males)]).astype("f4")
     ridge, restrict = factorise(examples, name, rows)
-    fits: dict[float, RidgeFit] = {}
+    prompted = None if start is None else prompts.outputs(start, vectors[rows], scale).astype("f4")
+    fits: dict[float, tuple[RidgeFit, np.ndarray]] = {}
 
     def errors(penalty: float) -> tuple[float, float]:
-        fits[penalty] = ridge.fit(targets, dataset.people[rows], penalty)
-        ages, genders = fits[penalty].left_out[:, :-1], fits[penalty].left_out[:, -1]
+        fit = functools.partial(ridge.fit, people=dataset.people[rows], penalty=penalty)
+        fits[penalty] = fitted, _ = _beyond(prompted, fit, targets)
+        ages, genders = fitted.left_out[:, :-1], fitted.left_out[:, -1]
         age_error = np.square(ages.clip(0, 1) - targets[:, :-1]).sum()
         return age_error, np.nansum(np.square(genders.clip(-1, 1) - (2 * males - 1)))
 
-    penalties = dict(zip(("age", "gender"), best_penalties(errors, len(rows)), strict=True))
-    age, gender = (fits[penalty] for penalty in penalties.values())
+    best = best_penalties(errors, len(rows), choices)
+    penalties = dict(zip(("age", "gender"), best, strict=True))
+    is_age = np.arange(scale.count) < scale.count - 1
+    by_task = [(*fits[penalty][0], fits[penalty][1]) for penalty in penalties.values()]
+    left_out, dual = (np.full((len(vectors), scale.count), x, np.float32) for x in (np.nan, 0))
+    left_out[rows], dual[rows], trust = (np.where(is_age, *x) for x in zip(*by_task, strict=True))
 
-    dual = np.zeros((len(vectors), scale.count), np.float32)
-    dual[rows] = np.column_stack([age.dual[:, :-1], gender.dual[:, -1]])
     weights = np.ascontiguousarray(restrict(dual.T @ vectors).T)
     bias = targets.mean(axis=0) - (vectors @ weights)[rows].mean(axis=0)
-    left_out = np.full_like(dual, np.nan)
-    left_out[rows] = np.column_stack([age.left_out[:, :-1], gender.left_out[:, -1]])
-    return Solution({"weights": weights, "bias": bias}, left_out, penalties)
+    params = {"weights": weights, "bias": bias}
+    if prompted is not None:
+        params |= {"bias": bias - trust * prompted.mean(axis=0), "prompts": start, "trust": trust}
+    return Solution(params, left_out, penalties)
 
 
-def best_penalties(errors: Callable[[float], Sequence[float]], samples: int) -> list[float]:
+def best_penalties(
+    errors: Callable[[float], Sequence[float]], samples: int, choices: Sequence[float] = PENALTIES
+) -> list[float]:
     """For each task, the one with the lowest error.
 
     Each costs a factorisation. So the search goes outwards from the middle, and ends on a side once
     every task's error has risen by more than chance would explain.
     """
-    middle, tried = len(PENALTIES) // 2, {}
-    for side in PENALTIES[middle:], PENALTIES[:middle][::-1]:
+    middle, tried = len(choices) // 2, {}
+    for side in choices[middle:], choices[:middle][::-1]:
         for penalty in side:
             tried[penalty] = errors(penalty)
             lowest = np.min(list(tried.values()), axis=0)
@@ -143,7 +161,7 @@ def best_penalties(errors: Callable[[float], Sequence[float]], samples: int) -> 
     return [order[place] for place in np.argmin([tried[x] for x in order], axis=0)]
 
 
-def _candidate(
+def candidate(
     outputs: dict[str, np.ndarray], dataset: Dataset, scale: RankScale, coverage: float
 ) -> Candidate:
     """From the left-out outputs of the samples that have all these features."""
@@ -158,6 +176,23 @@ def _candidate(
     calibration = Calibration.fit(scores.exceedance, scores.age, bounds, scale, learnt, coverage)
     error = distance(bounds, scores.age).mean() if len(bounds) else np.inf
     return Candidate(blend, calibration, error)
+
+
+def _beyond(
+    start: np.ndarray | None, fit: Callable[[np.ndarray], RidgeFit], targets: np.ndarray
+) -> tuple[RidgeFit, Float[np.ndarray, " outputs"]]:
+    """A fit to what a share of the starting outputs leaves, and that share for each output.
+
+    A ridge is linear in its targets, so a task's best share on left-out people has a closed form.
+    """
+    if start is None:
+        return fit(targets), np.zeros(targets.shape[1], np.float32)
+    left_out, dual = (np.hsplit(x, 2) for x in fit(np.hstack([targets, start])))
+    missed, offered = targets - left_out[0], start - left_out[1]
+    tasks = np.hsplit(np.array([missed * offered, offered**2]).sum(axis=1), [-1])
+    shares = [np.full(x.shape[1], x[0].sum() / (x[1].sum() or 1)) for x in tasks]
+    trust = np.concatenate(shares).clip(0, 1)
+    return RidgeFit(left_out[0] + trust * offered, dual[0] - trust * dual[1]), trust
 
 
 def _signs(males: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:

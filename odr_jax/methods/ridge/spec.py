@@ -8,6 +8,7 @@ import numpy as np
 
 from odr_jax import registry
 from odr_jax.methods.interface import Spec, subset_name
+from odr_jax.methods.ridge import prompts
 from odr_jax.ordinal import RankScale
 from odr_jax.scores import Scores, Variables
 
@@ -39,8 +40,7 @@ class RidgeSpec(Spec):
     """By the modalities that a sample has, as in "face+speech"."""
 
     def predict(self, variables: Variables, arrays: Mapping[str, Any]) -> Scores:
-        params = variables["params"]
-        outputs = {n: x @ params[n]["weights"] + params[n]["bias"] for n, x in arrays.items()}
+        outputs = {n: self._outputs(variables["params"][n], x) for n, x in arrays.items()}
         modalities = {registry.ENCODERS[name].modality for name in arrays}
         subset = subset_name(name for name in registry.MODALITIES if name in modalities)
         return self.blends[subset](outputs, self.scale)
@@ -54,3 +54,9 @@ class RidgeSpec(Spec):
     ) -> tuple[Self, Variables]:
         blends = {subset: Blend(**blend) for subset, blend in fields["blends"].items()}
         return cls(RankScale(**fields["scale"]), blends), variables
+
+    def _outputs(self, params: Variables, vectors: np.ndarray) -> np.ndarray:
+        outputs = vectors @ params["weights"] + params["bias"]
+        if "prompts" in params:
+            outputs += params["trust"] * prompts.outputs(params["prompts"], vectors, self.scale)
+        return outputs
