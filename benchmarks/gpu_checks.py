@@ -28,8 +28,7 @@ from odr_jax.inputs import Preprocessor
 from odr_jax.methods.model import Model
 from odr_jax.methods.network import exported
 from odr_jax.methods.network.spec import NetworkSpec
-from odr_jax.models.dinov2 import DINOv2Encoder
-from odr_jax.models.wav2vec2 import Wav2Vec2Encoder
+from odr_jax.models import DINOv2Encoder, SigLIPEncoder, Wav2Vec2Encoder, WhisperEncoder
 from odr_jax.training import init_state, make_loss_fn, make_train_step
 from odr_jax.training.devices import Devices, first_copy
 from odr_jax.training.loop import Loop
@@ -103,6 +102,8 @@ class Checks:
         sizes: Any = {"layers": (1,), "width": 16} if self.toy else {}
         cases = {
             "dinov2": (DINOv2Encoder(**sizes), (2, 28, 28, 3) if self.toy else (8, 154, 154, 3)),
+            "siglip": (SigLIPEncoder(**sizes), (2, 32, 32, 3) if self.toy else (8, 160, 160, 3)),
+            "whisper": (WhisperEncoder(**sizes), (1, 10 if self.toy else 500, 80)),
             "wav2vec2": (
                 Wav2Vec2Encoder(**sizes, channels=8 if self.toy else 512),
                 (1, 1000 if self.toy else 48_000),

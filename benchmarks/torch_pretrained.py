@@ -19,6 +19,32 @@ def wav2vec2(depth: int) -> torch.nn.Module:
     return _load(transformers.Wav2Vec2Model, "wav2vec2", config)
 
 
+def siglip() -> torch.nn.Module:
+    return _load(transformers.SiglipVisionModel, "siglip", transformers.SiglipVisionConfig())
+
+
+def whisper(depth: int) -> torch.nn.Module:
+    sizes = {"d_model": 768, "encoder_attention_heads": 12, "encoder_ffn_dim": 3072}
+    config = transformers.WhisperConfig(encoder_layers=depth, decoder_layers=0, **sizes)
+    return _load(transformers.WhisperModel, "whisper", config).encoder
+
+
+@torch.inference_mode()
+def siglip_states(model: torch.nn.Module, images: np.ndarray, layers: tuple) -> tuple:
+    """And the pooled output."""
+    pixels = torch.from_numpy(images).permute(0, 3, 1, 2)
+    found = model(pixels, output_hidden_states=True, interpolate_pos_encoding=True)
+    return np.stack([found.hidden_states[layer] for layer in layers]), found.pooler_output.numpy()
+
+
+@torch.inference_mode()
+def whisper_states(model: torch.nn.Module, samples: np.ndarray, layers: tuple) -> np.ndarray:
+    """Of 30 s. The model's last layer would come normalised, so it must have a deeper one."""
+    spectra = transformers.WhisperFeatureExtractor()(samples, sampling_rate=16_000).input_features
+    states = model(torch.tensor(np.array(spectra)), output_hidden_states=True).hidden_states
+    return np.stack([states[layer] for layer in layers])
+
+
 @torch.inference_mode()
 def dinov2_states(model: torch.nn.Module, images: np.ndarray, layers: tuple) -> np.ndarray:
     pixels = torch.from_numpy(images).permute(0, 3, 1, 2)

@@ -106,6 +106,8 @@ def test_the_commands_run_in_order(stand_ins, quick_flags, walkers, odr):
         "reproduce": [*small, "--config.network.name=cnn", "--rows=odl", "--seeds=1"],
     }
     for command in (command for page in RUN for command in commands(ROOT / page)):
+        if "ready" in command:  # it refuses simulated faces, and has tests of its own
+            continue
         if command[0] == "export" and not importlib.util.find_spec("jax2onnx"):
             continue
         extra = [flag for word in command for flag in smaller.get(word, [])]
@@ -144,6 +146,7 @@ def python_stand_ins(stand_ins, monkeypatch, quick_flags, walkers, tiny_run, fus
         return train(config, workdir, **parts)
 
     monkeypatch.setattr(odr_jax, "train", train_small)
+    shutil.copytree(fusion_run, "ready")  # which then stands in for the package's
     monkeypatch.setattr(jax.distributed, "initialize", lambda cluster_detection_method: None)
 
 

@@ -3,7 +3,15 @@ import numpy as np
 import pytest
 
 from odr_jax.errors import InputError
-from odr_jax.models import VGG16, DINOv2, DINOv2Encoder, Wav2Vec2Encoder, vgg
+from odr_jax.models import (
+    VGG16,
+    DINOv2,
+    DINOv2Encoder,
+    SigLIP,
+    Wav2Vec2Encoder,
+    WhisperEncoder,
+    vgg,
+)
 
 
 def noise(*shape):
@@ -67,6 +75,16 @@ def test_padding_does_not_change_a_recordings_states():
     assert not states[~mask].any()
 
 
+def test_padding_does_not_change_a_spectrograms_states():
+    encoder, spectra = WhisperEncoder((2,), width=16), noise(3, 12, 80)
+    variables, apply = some_weights(encoder, spectra), jax.jit(encoder.apply)
+    alone = [apply(variables, spectra[row, None, :end])[0][0, 0] for row, end in enumerate((7, 8))]
+    spectra[0, 7:] = spectra[1, 8:] = np.nan
+    (states,), mask = jax.device_get(apply(variables, spectra, np.array([7, 8, 12])))
+    assert mask.sum(axis=1).tolist() == [4, 4, 6]
+    assert_close(states[:2, :4], np.array(alone))
+
+
 @pytest.mark.parametrize(
     ("module", "shape", "message"),
     [
@@ -74,6 +92,8 @@ def test_padding_does_not_change_a_recordings_states():
         (DINOv2(3), (1, 3, 28, 28), "channels last"),
         (DINOv2Encoder(layers=(0, 1)), (1, 28, 28, 3), "counting from 1"),
         (VGG16(3), (1, 64, 31, 3), "at least 32×32"),
+        (SigLIP(3), (1, 154, 154, 3), "image_size=160,160"),
+        (WhisperEncoder(), (1, 80, 3000), "features.log_mel"),
         (Wav2Vec2Encoder(), (1, 399), "at least 400"),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 from jax.sharding import AxisType
 from jax.sharding import PartitionSpec as P
 
-from odr_jax.models import CNN, GLCNN, VGG16, DINOv2
+from odr_jax.models import CNN, GLCNN, VGG16, DINOv2, SigLIP
 
 SMALL = {"gender_head": True, "filters": (2, 3, 4), "hidden": (8,)}
 GLOBAL = {"global_conv1", "global_conv2", "global_conv3"}
@@ -20,6 +20,7 @@ NETWORKS = {
     "cnn": (CNN(3, **SMALL), (17, 12, 1), GLOBAL),
     "vgg16": (VGG16(3, stage_filters=(4,) * 5, width=8), (33, 32, 1), VGG),
     "dinov2": (DINOv2(3, depth=1, width=16), (28, 14, 3), {"patches"}),
+    "siglip": (SigLIP(3, depth=1, width=16), (32, 16, 3), {"patches"}),
 }
 
 

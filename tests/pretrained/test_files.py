@@ -1,9 +1,11 @@
 import hashlib
 import http.server
+import re
 import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -101,6 +103,20 @@ def test_a_cached_file_needs_no_network(server):
     disconnect(server)
     assert pretrained.params("dinov2")["norm"]["scale"].tolist() == [1] * 8
     assert pretrained.digest("dinov2") == pretrained.digest("dinov2", copy)
+
+
+def test_a_file_that_is_put_where_the_message_says_is_used(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("ODR_CACHE", str(tmp_path / "cache"))
+    disconnect(server)
+    with pytest.raises(InputError) as refusal:
+        pretrained.params("dinov2")
+    place = Path(re.search(r"save it as (\S+)\. ", str(refusal.value))[1])
+    place.parent.mkdir(parents=True)
+    place.write_bytes(server.content[:-1])
+    with pytest.raises(InputError, match="is damaged"):
+        pretrained.params("dinov2")
+    place.write_bytes(server.content)
+    assert pretrained.params("dinov2")["norm"]["scale"].tolist() == [1] * 8
 
 
 @pytest.mark.parametrize("status", [429, 503, 0])

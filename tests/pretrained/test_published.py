@@ -4,13 +4,19 @@ import jax
 import numpy as np
 import pytest
 
-from odr_jax import models, pretrained
+from odr_jax import features, models, pretrained
 from odr_jax.errors import InputError
 
 # From transformers: the first four values of the class token and of the last patch of `ripples`.
 DINOV2_LAYER_2 = [
     [0.71189, -3.464368, -0.172637, -0.19566],
     [1.740985, 5.129411, 0.847551, -3.667002],
+]
+# The same, of the pooled output, and of the first and last state.
+SIGLIP_POOLED = [0.18475, -0.423207, 0.776068, -0.65788]
+WHISPER_LAYER_1 = [
+    [0.43513, 0.154027, -0.320666, 0.563202],
+    [-0.084907, -0.040063, 0.445517, 0.5747],
 ]
 
 
@@ -50,6 +56,31 @@ def test_dinov2_gives_the_values_stored_from_transformers():
 def test_dinov2_agrees_with_transformers(peer, size):
     params, images, layers = published("dinov2"), ripples(2, *size, 3), (6, 9, 12)
     assert_close(states(params, layers, images), peer.dinov2_states(peer.dinov2(), images, layers))
+
+
+@pytest.mark.parametrize("size", [(224, 224), (160, 48)])
+def test_siglip_agrees_with_transformers(peer, size):
+    params, images, layers = published("siglip"), ripples(1, *size, 3), (10, 12)
+    expected = peer.siglip_states(peer.siglip(), images, layers)
+    for ours, theirs in zip(states(params, layers, images), expected, strict=True):
+        assert_close(ours, theirs)
+
+
+def test_whisper_and_its_spectrogram_agree_with_transformers(peer):
+    samples = ripples(30 * 16_000) / 9
+    found, _ = states(published("whisper", 2), (1, 2), features.log_mel(samples)[None])
+    assert_close(found, peer.whisper_states(peer.whisper(depth=3), samples, (1, 2)))
+
+
+def test_siglip_gives_the_values_stored_from_transformers():
+    _, pooled = states(published("siglip"), [12], ripples(1, 32, 48, 3))
+    assert_close(pooled[0, :4], np.array(SIGLIP_POOLED))
+
+
+def test_whisper_gives_the_values_stored_from_transformers():
+    spectra = features.log_mel(ripples(30 * 16_000) / 9)
+    found, _ = states(published("whisper", depth=1), [1], spectra[None])
+    assert_close(found[0, 0, [0, -1], :4], np.array(WHISPER_LAYER_1))
 
 
 def test_padded_wav2vec2_agrees_with_unpadded_transformers(peer):
