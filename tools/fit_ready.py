@@ -21,7 +21,7 @@ from odr_jax.inputs import Input, Preprocessor
 from odr_jax.methods import novelty, saving
 from odr_jax.methods.model import Card, Model
 from odr_jax.methods.ridge import prompts
-from odr_jax.methods.ridge.fit import PENALTIES, Solution, candidate, solve
+from odr_jax.methods.ridge.fit import Solution, candidate, solve
 from odr_jax.methods.ridge.spec import RidgeSpec
 from odr_jax.ordinal import RankScale
 from tools.voice_copies import Copy
@@ -29,10 +29,11 @@ from tools.voice_copies import Copy
 COVERAGE = 0.9
 # FairFace's labels are wide groups, and its own people would choose a head that blurs the prompts.
 FACE_PENALTY, SHARPER = 10.0, 1.45
+GAINS = [1.0]  # stretching the scores also stretches the shift to another corpus
+CAUTION = 0.1  # off a voice's scores for being an adult, or one child in six would pass for one
 MOST_A_DECADE = 220  # clips of Common Voice, half of whose speakers are in their twenties
 ADULT, OLD = 18, 50
 COPIES = {"child": 2, "adult": 1, "old": 4}  # of a clip; they also give the rare ages weight
-CHILDHOOD_ENDS = 13
 
 
 def voices(root: Path) -> Dataset:
@@ -45,7 +46,7 @@ def voices(root: Path) -> Dataset:
     copies = []
     for clip in clips:
         age, first = clip.age_bounds[0], random.integers(2)
-        count = COPIES["child" if age < CHILDHOOD_ENDS else "old" if age >= OLD else "adult"]
+        count = COPIES["child" if clip.age_bounds[1] < ADULT else "old" if age >= OLD else "adult"]
         for number in range(first, first + count):
             copy = {SPEECH: Input(Copy(clip.inputs[SPEECH], int(number)))}
             kind = "noisy" if number % 2 else "narrowband"
@@ -85,7 +86,7 @@ def fit(dataset: Dataset) -> Model:
     faces, spoken = (np.flatnonzero(dataset.has(name)) for name in (FACE, SPEECH))
     start = SHARPER * prompts.of(preprocessor.pipelines["siglip"])
     face = solve(examples, "siglip", faces, scale, start, [FACE_PENALTY])
-    voice = solve(examples, "whisper", spoken, scale, None, PENALTIES)
+    voice = _cautious(solve(examples, "whisper", spoken, scale), scale)
 
     face_rows, voice_rows = pairs(dataset)
     both = {"siglip": face.left_out[face_rows], "whisper": voice.left_out[voice_rows]}
@@ -94,7 +95,7 @@ def fit(dataset: Dataset) -> Model:
         SPEECH: ({"whisper": voice.left_out[spoken]}, dataset[spoken]),
         f"{FACE}+{SPEECH}": (both, dataset[voice_rows]),
     }
-    found = {name: candidate(*x, scale, COVERAGE) for name, x in held_apart.items()}
+    found = {name: candidate(*x, scale, COVERAGE, GAINS) for name, x in held_apart.items()}
     for name, (outputs, labelled) in held_apart.items():
         print(f"{name}: shares {found[name].blend.age}, gain {found[name].blend.gain}")
         report(labelled, *found[name].blend(outputs, scale)[:2])
@@ -111,6 +112,12 @@ def fit(dataset: Dataset) -> Model:
         Card(median_age=float(np.median(dataset.ages)), learnt_ages=scale.ranks[[0, -1]].tolist()),
         usual,
     )
+
+
+def _cautious(solution: Solution, scale: RankScale) -> Solution:
+    shift = np.append(CAUTION * (scale.thresholds < ADULT), 0)
+    params = solution.params | {"bias": solution.params["bias"] - shift}
+    return solution._replace(params=params, left_out=solution.left_out - shift)
 
 
 def _halved(solution: Solution) -> dict[str, np.ndarray]:

@@ -162,7 +162,11 @@ def best_penalties(
 
 
 def candidate(
-    outputs: dict[str, np.ndarray], dataset: Dataset, scale: RankScale, coverage: float
+    outputs: dict[str, np.ndarray],
+    dataset: Dataset,
+    scale: RankScale,
+    coverage: float,
+    gains: Sequence[float] = fusion.GAINS,
 ) -> Candidate:
     """From the left-out outputs of the samples that have all these features."""
     fitted = ~np.isnan([x[:, 0] for x in outputs.values()])
@@ -170,7 +174,7 @@ def candidate(
     outputs, bounds = {name: x[rows] for name, x in outputs.items()}, dataset.age_bounds[rows]
     both_genders = all({0.0, 1.0} <= set(dataset.males[own]) for own in fitted)
     targets = share_above(dataset.closed_bounds[rows], scale.thresholds).astype(np.float32)
-    blend = fusion.blend(outputs, targets, dataset.males[rows] if both_genders else None)
+    blend = fusion.blend(outputs, targets, dataset.males[rows] if both_genders else None, gains)
     scores = blend(outputs, scale)
     learnt = dataset.closed_bounds[fitted.any(axis=0)]
     calibration = Calibration.fit(scores.exceedance, scores.age, bounds, scale, learnt, coverage)

@@ -1,6 +1,6 @@
 """Joins the scores that several kinds of features give, and undoes the ridge's shrinking."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -9,8 +9,9 @@ from scipy.special import expit
 
 from odr_jax.methods.ridge.spec import Blend
 
+GAINS = tuple(np.linspace(1, 2, 21).tolist())
+
 _INSIST = 1e3  # the weight of the equation that makes the shares sum to one
-_GAINS = np.linspace(1, 2, 21)
 _SOFTNESS = 0.06  # of the step at one half, or the best gain would follow a few samples
 
 
@@ -18,6 +19,7 @@ def blend(
     outputs: Mapping[str, Float[np.ndarray, "n thresholds+1"]],
     targets: Float[np.ndarray, "n thresholds"],
     males: Float[np.ndarray, " n"] | None,
+    gains: Sequence[float] = GAINS,
 ) -> Blend:
     """From each kind's outputs for held-apart samples, of which there may be none."""
     stacked, gender = np.stack(list(outputs.values())), {}
@@ -29,7 +31,7 @@ def blend(
     stretch, prior = 1.0, np.zeros(targets.shape[1])
     if len(targets):
         stretch, prior = (
-            gain(np.tensordot(age, stacked[:, :, :-1], 1), targets),
+            gain(np.tensordot(age, stacked[:, :, :-1], 1), targets, gains),
             targets.mean(axis=0),
         )
     return Blend(dict(zip(outputs, age.tolist(), strict=True)), gender, stretch, prior.tolist())
@@ -50,12 +52,14 @@ def shares(
 
 
 def gain(
-    scores: Float[np.ndarray, "n thresholds"], targets: Float[np.ndarray, "n thresholds"]
+    scores: Float[np.ndarray, "n thresholds"],
+    targets: Float[np.ndarray, "n thresholds"],
+    gains: Sequence[float] = GAINS,
 ) -> float:
     """The stretch of held-apart scores, away from the targets' mean, that decodes best.
 
     A ridge pulls every score towards that mean, and so every age towards the median.
     """
     prior = targets.mean(axis=0)
-    decided = (expit((prior + x * (scores - prior) - 0.5) / _SOFTNESS) for x in _GAINS)
-    return round(float(_GAINS[np.argmin([np.abs(x - targets).sum() for x in decided])]), 2)
+    decided = (expit((prior + x * (scores - prior) - 0.5) / _SOFTNESS) for x in gains)
+    return round(gains[np.argmin([np.abs(x - targets).sum() for x in decided])], 2)
