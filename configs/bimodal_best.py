@@ -2,7 +2,7 @@
 
     odr train --config=bimodal_best --config.data.path=people.csv --workdir=runs/bimodal_best
 
-It downloads the weights that the data calls for: 88 MB for faces and 378 MB for voices. A few
+It downloads the weights that the data calls for: 0.9 GB for faces and 1.3 GB for voices. A few
 minutes on two cores.
 """
 
@@ -14,7 +14,8 @@ import odr_jax
 def get_config() -> ConfigDict:
     config = odr_jax.config()
     config.method = "ridge"
-    config.ridge.features = ("pixels", "bif", "dinov2", "cortical", "wav2vec2")
+    config.ridge.features = ("pixels", "siglip", "dinov2", "whisper", "wav2vec2")
+    config.ridge.mirror = False
     config.protocol.name = "k_fold"
     config.protocol.own_split = True
     config.protocol.folds = 10

@@ -1,8 +1,8 @@
-"""The ordinal ridge on FG-NET, with DINOv2 beside BIF, leaving one person out at a time.
+"""The ordinal ridge on FG-NET, with SigLIP and DINOv2, leaving one person out at a time.
 
     odr train --config=fgnet_best --config.data.path=FGNET --workdir=runs/fgnet_best
 
-It downloads 88 MB of weights. Four minutes on two cores; expect an MAE near 3.2.
+It downloads 0.9 GB of weights. Seven minutes on two cores; expect an MAE near 2.8.
 """
 
 from ml_collections import ConfigDict
@@ -12,5 +12,6 @@ import odr_jax
 
 def get_config() -> ConfigDict:
     config = odr_jax.config("fgnet_ridge")
-    config.ridge.features = ("bif", "dinov2")
+    config.ridge.features = ("siglip", "dinov2")
+    config.ridge.mirror = False
     return config

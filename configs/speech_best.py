@@ -1,8 +1,8 @@
-"""The ordinal ridge on wav2vec 2.0 and cortical features, for a Kaldi data folder.
+"""The ordinal ridge on Whisper and wav2vec 2.0, for a Kaldi data folder.
 
     odr train --config=speech_best --config.data.path=corpus/train --workdir=runs/speech_best
 
-It downloads 378 MB of weights. Under two minutes for 125 speakers on two cores.
+It downloads 1.3 GB of weights. Three minutes for 125 speakers on two cores.
 """
 
 from ml_collections import ConfigDict

@@ -21,7 +21,7 @@ CAPTIONS = (
 )
 WORDS = {"female": ("girl", "woman"), "male": ("boy", "man")}
 ADULT = 18
-SHARPNESS = 90  # below SigLIP's own 117, since a ridge starts better from a wider distribution
+SHARPNESS = 65  # below SigLIP's own 117, since a ridge starts better from a wider distribution
 TOKENS, PADDING = 64, 1  # as it was trained
 
 

@@ -28,7 +28,7 @@ from tools.voice_copies import Copy
 
 COVERAGE = 0.9
 # FairFace's labels are wide groups, and its own people would choose a head that blurs the prompts.
-FACE_PENALTY, SHARPER = 10.0, 1.45
+FACE_PENALTY, SHARPER = 10.0, 2.0
 GAINS = [1.0]  # stretching the scores also stretches the shift to another corpus
 CAUTION = 0.1  # off a voice's scores for being an adult, or one child in six would pass for one
 MOST_A_DECADE = 220  # clips of Common Voice, half of whose speakers are in their twenties

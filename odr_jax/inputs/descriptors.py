@@ -20,6 +20,8 @@ class Encoder(abc.ABC):
     """Whether its values are magnitudes of many sizes, which a root can even out."""
     grid: tuple[int, int, int] | None = None
     """The picture's shape, if its vector is one laid flat."""
+    softness = 0.15
+    """How far a ridge may use what a signal's `variant` changes: `ridge.nuisance`'s c."""
     rows_a_part = 256
     """How many vectors the cache writes together. An interruption loses up to so many."""
 

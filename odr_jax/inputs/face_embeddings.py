@@ -65,6 +65,7 @@ class SigLIPEmbedding(FaceEmbedding):
 
     name, layers, width = "siglip", (10, siglip.DEPTH), siglip.WIDTH
     side, framing, pixels = 10 * siglip.PATCH, (0.25, 0.065), SIGLIP_PIXELS
+    softness = 1.5  # what a tight crop takes away is of use to it
     _CELLS, _MARGIN = 2, 2  # along each side, and the patches around them
     _CELL_WEIGHT = 0.7  # of all the cells together, against the pooled state
 

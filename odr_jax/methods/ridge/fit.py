@@ -79,7 +79,10 @@ def fit(
     best: dict[tuple[str, ...], Candidate] = {}
     for subset in subsets(preprocessor.modalities):
         outputs = {n: solutions[n].left_out for n in preprocessor.only(subset).pipelines}
-        best[subset] = candidate(outputs, dataset, scale, config.range.coverage)
+        # What prompts give was never shrunk, so only the rest may be stretched.
+        trust = max(solutions[name].params.get("trust", [0])[0] for name in outputs)
+        gains = [gain for gain in fusion.GAINS if gain <= 2 - trust]
+        best[subset] = candidate(outputs, dataset, scale, config.range.coverage, gains)
         calibrated = [best[part] for part in subsets(subset) if best[part].calibration]
         if calibrated and not best[subset].calibration:  # too few people have all of these
             best[subset] = min(calibrated, key=lambda candidate: candidate.error)
@@ -166,7 +169,7 @@ def candidate(
     dataset: Dataset,
     scale: RankScale,
     coverage: float,
-    gains: Sequence[float] = fusion.GAINS,
+    gains: Sequence[float],
 ) -> Candidate:
     """From the left-out outputs of the samples that have all these features."""
     fitted = ~np.isnan([x[:, 0] for x in outputs.values()])

@@ -2,6 +2,7 @@
 
 Some training inputs are encoded again as their `Modality.variant`. The features are then shrunk
 along the changes D, by P = (I + DᵀD / c)^(-1/2). That is a penalty on the change in each answer.
+The encoder's `softness` gives c, in mean squared lengths of a change.
 """
 
 import dataclasses
@@ -10,13 +11,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float
 
+from odr_jax import registry
 from odr_jax.data import Examples
 from odr_jax.data.splits import Rows
 from odr_jax.inputs import Preprocessor
 from odr_jax.ordinal.ridge import principal
 
 _MOST_VARIANTS = 1200  # and half the samples
-_SOFTNESS = 0.15  # c, in mean squared lengths of a change
 
 
 class Nuisance(NamedTuple):
@@ -36,7 +37,8 @@ class Nuisance(NamedTuple):
         if not gram.diagonal()[own].any():
             return cls(changes, products, np.zeros((len(own), 0), "f4"), np.ones(0, "f4"))
         powers, mixtures = principal(gram * np.outer(own, own))
-        kept = (1 + powers / (_SOFTNESS * gram.diagonal()[own].mean())) ** -0.5
+        softness = registry.resolve(registry.ENCODERS[name].place).softness
+        kept = (1 + powers / (softness * gram.diagonal()[own].mean())) ** -0.5
         return cls(changes, products, mixtures / np.sqrt(powers), kept)
 
     def shrink(self, vectors: Float[np.ndarray, "k length"], times: int = 1) -> np.ndarray:
