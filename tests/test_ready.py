@@ -77,11 +77,21 @@ def test_faces_of_all_ages(ready, real_data):
     assert np.mean(answers.gender == people.genders) > 0.8
 
 
-def test_a_telephone_makes_no_adult_of_a_child(ready, real_data):
-    people = data.load(real_data / "speechocean762/train")
-    sounds = [read_audio(x.inputs["speech"].source) for x in people[people.ages < 10][:6:2]]
+def test_a_telephone_makes_nobody_older(ready, real_data):
+    people = data.load(real_data / "crema_d/manifest.csv")[::24]
+    sounds = [read_audio(x.inputs["speech"].source) for x in people]
     calls = ready.predict([(resample(samples, rate, 8000), 8000) for samples, rate in sounds])
-    assert (calls.over(18) < 0.5).all() and not any(calls.problem)
+    assert np.mean(calls.age - ready.predict(sounds).age) < 3 and not any(calls.problem)
+
+
+@pytest.mark.parametrize("photo", ["fgnet/images/002A07.JPG", "crema_d/faces/1002.jpg"])
+def test_a_man_who_films_a_child_or_a_woman_is_not_heard(ready, real_data, tmp_path, photo):
+    frame = Image.open(real_data / photo).convert("RGB")
+    frame = frame.resize((frame.width // 2 * 2, frame.height // 2 * 2))
+    voice = read_audio(real_data / "crema_d/speech/1001_DFA_NEU_XX.wav").samples
+    answer = ready.predict(clip := film(tmp_path / "clip.mp4", [frame], voice))
+    assert "someone else may be talking" in answer.problem[0]
+    assert answer.over(18) == ready.predict(face=clip).over(18)
 
 
 def test_a_photo_a_voice_and_a_video_of_both(ready, real_data, tmp_path, odr):

@@ -24,7 +24,7 @@ from odr_jax.methods.ridge import prompts
 from odr_jax.methods.ridge.fit import Solution, candidate, solve
 from odr_jax.methods.ridge.spec import RidgeSpec
 from odr_jax.ordinal import RankScale
-from tools.voice_copies import Copy
+from tools.voice_copies import KINDS, Copy
 
 COVERAGE = 0.9
 # FairFace's labels are wide groups, and its own people would choose a head that blurs the prompts.
@@ -37,7 +37,10 @@ COPIES = {"child": 2, "adult": 1, "old": 4}  # of a clip; they also give the rar
 
 
 def voices(root: Path) -> Dataset:
-    """A language counts as one person, so that what is left out is as new as another corpus."""
+    """A language counts as one person, so that what is left out is as new as another corpus.
+
+    A sample's origin names its corpus and its kind of copy, for `report`.
+    """
     random, public = np.random.default_rng(0), data.load(root / "common_voice")
     decades = [np.flatnonzero(public.ages == age) for age in np.unique(public.ages)]
     kept = public[np.sort(np.concatenate([random.permutation(x)[:MOST_A_DECADE] for x in decades]))]
@@ -45,12 +48,12 @@ def voices(root: Path) -> Dataset:
     clips += [x._replace(origin="speechocean762") for x in data.load(root / "speechocean762/train")]
     copies = []
     for clip in clips:
-        age, first = clip.age_bounds[0], random.integers(2)
+        age, first = clip.age_bounds[0], random.integers(len(KINDS))
         count = COPIES["child" if clip.age_bounds[1] < ADULT else "old" if age >= OLD else "adult"]
         for number in range(first, first + count):
-            copy = {SPEECH: Input(Copy(clip.inputs[SPEECH], int(number)))}
-            kind = "noisy" if number % 2 else "narrowband"
-            copies.append(clip._replace(inputs=copy, origin=f"{clip.origin}, {kind}"))
+            copy = Copy(clip.inputs[SPEECH], int(number))
+            origin = f"{clip.origin}, {copy.kind}"
+            copies.append(clip._replace(inputs={SPEECH: Input(copy)}, origin=origin))
     return Dataset.from_samples(clips + copies)
 
 

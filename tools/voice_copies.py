@@ -1,7 +1,9 @@
 """A recording as a telephone, or a noisy room, would give it."""
 
 import dataclasses
+import io
 
+import av
 import numpy as np
 from scipy import signal
 
@@ -11,19 +13,26 @@ from odr_jax.inputs.audio import Sound, read_audio
 from odr_jax.storage import combined_digest
 
 RATE, TELEPHONE_RATE = 16_000, 8000
+CODEC = "libopus"
+KINDS = ("narrowband", "noisy", "coded", "noisy")
 SECONDS = 3  # at most, so that the model also learns from short recordings
 
 
 @dataclasses.dataclass(frozen=True)
 class Copy:
-    """A source for an `Input`. Even numbers are narrowband, and odd ones noisy."""
+    """A source for an `Input`. Its number chooses among `KINDS`."""
 
     original: Input
     number: int
 
     @property
+    def kind(self) -> str:
+        return KINDS[self.number % len(KINDS)]
+
+    @property
     def digest(self) -> str:
-        return combined_digest([self.original.digest, self.number, SECONDS])
+        coded = [CODEC] * (self.kind == "coded")
+        return combined_digest([self.original.digest, self.number, SECONDS, *coded])
 
     def __call__(self) -> Sound:
         random = np.random.default_rng(int(self.digest, 16))
@@ -31,11 +40,10 @@ class Copy:
         wave = waveforms.resample(waveforms.without_long_pauses(samples, rate), rate, RATE)
         spare = max(0, len(wave) - SECONDS * RATE)
         wave = wave[round(spare * random.uniform(0.25, 0.75)) :][: SECONDS * RATE]
-        if self.number % 2:
+        if self.kind == "noisy":
             return Sound(_noisy(_echoing(wave, random), random.uniform(10, 30), random), RATE)
-        return Sound(
-            _by_telephone(_noisy(wave, random.uniform(20, 50), random), random), TELEPHONE_RATE
-        )
+        call = _by_telephone(_noisy(wave, random.uniform(20, 50), random), random)
+        return _coded(call, random) if self.kind == "coded" else Sound(call, TELEPHONE_RATE)
 
 
 def _by_telephone(wave: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -45,6 +53,19 @@ def _by_telephone(wave: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return signal.sosfilt(
         signal.butter(4, band, "bandpass", fs=TELEPHONE_RATE, output="sos"), narrow
     )
+
+
+def _coded(call: np.ndarray, random: np.random.Generator) -> Sound:
+    """At the few kilobits a second of a mobile or internet call."""
+    frame = av.AudioFrame.from_ndarray(np.float32(call)[None], "flt", "mono")
+    frame.sample_rate, frame.pts, file = TELEPHONE_RATE, 0, io.BytesIO()
+    with av.open(file, "w", "ogg") as container:
+        stream = container.add_stream(CODEC, TELEPHONE_RATE, layout="mono")
+        stream.cctx.bit_rate = int(random.integers(6000, 14_000))
+        container.mux([*stream.encode(frame), *stream.encode()])
+    with av.open(io.BytesIO(file.getvalue())) as container:
+        frames = list(container.decode(audio=0))
+    return Sound(np.hstack([x.to_ndarray()[0] for x in frames]), frames[0].sample_rate)
 
 
 def _echoing(wave: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -8,6 +8,7 @@ from odr_jax.cli.options import add_precision, custom_parts, path, read_config, 
 from odr_jax.errors import InputError
 
 _LARGEST_BATCH = 16384
+_BATCHES, _LONGEST_CALL = (1, 8, 64, 300), 15  # seconds
 _HEADINGS = f"{'ms a sample':>12} {'quartiles':>17} {'samples/s':>10} {'first call':>11}"
 
 
@@ -18,9 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", default="", help="default: the run's, or else oulp_age")
     parser.add_argument(
         "--batch-sizes",
-        default=[1, 8, 64, 300],
         type=lambda text: [whole_number(size, most=_LARGEST_BATCH) for size in text.split(",")],
-        help="for inference (default: 1,8,64,300)",
+        help="for inference (default: 1,8,64,300, as far as a call takes under 15 s)",
     )
     add_precision(parser)
     parser.add_argument("--seconds", default=2.0, type=float, help="spent on each row (default: 2)")
@@ -50,8 +50,13 @@ def run(options: argparse.Namespace) -> None:
     inputs = timing.describe_inputs(model)
     print(f"\nInference{precision}, from {inputs} on the host to ages on the host")
     print(f"{'batch':>16} {_HEADINGS}")
-    for size in options.batch_sizes:
-        _print_row(f"{size:>16}", timing.time_inference(predictor, size, options.seconds))
+    each = 0.0
+    for size in options.batch_sizes or _BATCHES:
+        if not options.batch_sizes and size * each > _LONGEST_CALL:
+            print(f"A batch of {size} would take {size * each:.0f} s. --batch-sizes asks for it.")
+            break
+        _print_row(f"{size:>16}", found := timing.time_inference(predictor, size, options.seconds))
+        each = found.milliseconds_per_sample() / 1000
 
     if isinstance(model.spec, NetworkSpec) and not options.no_training:
         print(f"\nTraining, global batch {config.train.batch_size}")

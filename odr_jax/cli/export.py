@@ -7,7 +7,7 @@ from odr_jax.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_run(parser)
+    add_run(parser, "a trained network")
     parser.add_argument("--out", metavar="FILE", type=path, required=True, help="such as age.onnx")
 
 

@@ -25,10 +25,8 @@ def split_overrides(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]
     return others, overrides
 
 
-def add_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "folder", metavar="RUN", type=path, help="the workdir of a finished run, or ready"
-    )
+def add_run(parser: argparse.ArgumentParser, what: str = "a finished run, or ready") -> None:
+    parser.add_argument("folder", metavar="RUN", type=path, help=f"the workdir of {what}")
     parser.add_argument("--config", help="the file that defines the run's own module or objective")
 
 

@@ -43,7 +43,7 @@ def caveats(metrics: Mapping[str, Any]) -> Iterator[str]:
     elif metrics["trained_on_simulated"]:
         yield "The model was trained on simulated walkers."
     if corpus := metrics.get("fitted_on_corpus"):
-        yield f"The model was fitted on part of {corpus}, test sets included: this is no fair test."
+        yield f"This is no fair test: the model was fitted on samples from all through {corpus}."
     if not metrics.get("identities_known", True):
         yield "The data does not say who is who, so a person may be in both training and test."
     if (seen := metrics.get("test_subjects_seen")) is not None:

@@ -72,7 +72,7 @@ def evaluate(
         **collections.Counter(filter(None, np.asarray(answers.doubt).tolist())),
     }
     if source == saving.READY_FOLDER and layout in saving.READY_LAYOUTS:
-        facts["fitted_on_corpus"] = layout
+        facts["fitted_on_corpus"] = saving.READY_LAYOUTS[layout]
     settings = {
         "run": os.fspath(run),
         "data": data,

@@ -147,6 +147,7 @@ class Face(Picture):
             return Doubt("faces_blurred", f"{blurred} Use a sharper {medium}.")
         if findings["others"]:
             used = f"the age is that of the most prominent of {findings['others'] + 1} faces."
+            used += " Any voice is taken for that person's." * filmed
             return Doubt(
                 "faces_with_bystanders", f"{used} {pick}{every * (not filmed)}.", refused=False
             )

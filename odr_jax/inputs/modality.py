@@ -100,6 +100,8 @@ class Modality(abc.ABC):
     name: ClassVar[str]
     forms: ClassVar[str]
     """What stands for one input in Python, in words."""
+    fit_for_use: ClassVar[str] = "is whole and upright"
+    """What to check of an input that is unlike the training data."""
     has_variants: ClassVar[bool] = False
     reported: ClassVar[Sequence[str]] = ()
     """The findings that are columns of `Predictions`."""

@@ -40,7 +40,7 @@ class Speech(Modality):
     narrowest: float | None = None
     """The least that one of them reaches. Sound like that is noted, and not refused."""
 
-    name = SPEECH
+    name, fit_for_use = SPEECH, "holds a few seconds of one person's clear speech"
     forms = 'a sound as (samples, sample_rate) or {"array": samples, "sampling_rate": sample_rate}'
 
     @classmethod

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 from odr_jax.features.alignment import Eyes, align
 from odr_jax.features.faces import Detection
@@ -22,6 +22,7 @@ _ALIKE_IN_PLACE, _ALIKE_ANYWHERE = 0.87, 0.92
 _IN_PLACE = 0.2  # overlap
 _HEAD, _HEAD_FRAMING, _BANDS = (32, 52), (0.48, 0.1), 4
 _LEVELS = np.linspace(16, 240, 8), np.linspace(80, 176, 9), np.linspace(88, 184, 9)  # Y, Cb, Cr
+_EXPOSURE = 120  # the mean grey level that frames are brought to
 _GOOD = 0.75  # of the best frame's quality
 
 
@@ -81,8 +82,13 @@ def appearance(frame: Image.Image, eyes: Eyes) -> Float[np.ndarray, " bins"]:
     """The colours of four bands of a head, from hair to chin, which its pose changes little.
 
     It is the root of their histogram, so the product of two is Bhattacharyya's coefficient.
+    The whole frame's level is taken out, which undoes a change of exposure and keeps a skin's tone.
     """
-    head = np.asarray(align(frame, eyes, _HEAD, _HEAD_FRAMING).convert("YCbCr"), np.float32)
+    level = np.asarray(frame.resize(_HEAD, Image.Resampling.NEAREST).convert("L")).mean()
+    exposed = ImageEnhance.Brightness(align(frame, eyes, _HEAD, _HEAD_FRAMING)).enhance(
+        _EXPOSURE / max(level, 1)
+    )
+    head = np.asarray(exposed.convert("YCbCr"), np.float32)
     shares = []
     for plane, levels in zip(head.reshape(_BANDS, -1, 3).transpose(2, 0, 1), _LEVELS, strict=True):
         off = abs(plane.clip(levels[0], levels[-1])[..., None] - levels) / (levels[1] - levels[0])

@@ -16,7 +16,7 @@ from odr_jax.inputs import Preprocessor
 from odr_jax.methods.calibration import Calibration
 from odr_jax.methods.interface import Spec, rows_by_subset, subset_name
 from odr_jax.methods.novelty import Novelty
-from odr_jax.methods.screening import screen, unlearnt_ages
+from odr_jax.methods.screening import screen, unlearnt_ages, without_narrators
 from odr_jax.ordinal.calibration import YEARS, distribution, on_years
 from odr_jax.ordinal.scale import RankScale
 from odr_jax.parallel import chunks, prefetch_map
@@ -105,17 +105,22 @@ class Model:
 
         The rows that have the same modalities are scored together, from those alone.
         """
-        dataset, problem, doubt = screen(examples, self.preprocessor, self.novelty, screened)
+
+        def scores(subset: Sequence[str], rows: np.ndarray) -> Scores:
+            own = {n: examples.arrays[n][rows] for n in self.preprocessor.only(subset).pipelines}
+            own |= {name: getattr(examples.dataset[rows], name) for name in self.spec.columns}
+            return self.spec.predict(self.variables, own)
+
+        found = screen(examples, self.preprocessor, self.novelty, screened)
+        if screened:
+            found = without_narrators(found, lambda name, rows: scores([name], rows))
+        dataset, problem, doubt = found
         places = [np.flatnonzero(~dataset.has(*self.modalities))]
         parts = [self._unanswered(len(places[0]))]
         for subset, rows in rows_by_subset(dataset, self.modalities):
             if len(rows):
-                own = {
-                    n: examples.arrays[n][rows] for n in self.preprocessor.only(subset).pipelines
-                }
-                own |= {name: getattr(dataset[rows], name) for name in self.spec.columns}
                 places.append(rows)
-                parts.append(self._predictions(self.spec.predict(self.variables, own), subset))
+                parts.append(self._predictions(scores(subset, rows), subset))
         answers = Predictions.concatenate(parts)[np.argsort(np.concatenate(places))]
         if screened:
             problem = np.strings.strip(

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
 READY = "ready"
 READY_FOLDER = Path(__file__).parents[1] / READY
-READY_LAYOUTS = ("fairface", "common_voice")
+READY_LAYOUTS = {"fairface": "FairFace", "common_voice": "Common Voice"}
 """The corpora that the package's own model was fitted on, as far as a layout tells them."""
 
 _ENCODERS, _NOVELTY = "encoders", "novelty"  # collections, beside the method's own

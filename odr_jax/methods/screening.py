@@ -1,25 +1,31 @@
 """Which inputs a model should not answer from, and why."""
 
 import collections
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from odr_jax.constants import OLDEST_AGE, UNLIKE
+from odr_jax.constants import FACE, OLDEST_AGE, SPEECH, THRESHOLD, UNLIKE
 from odr_jax.data import Dataset, Examples
 from odr_jax.evaluation.predictions import Predictions
-from odr_jax.inputs import Preprocessor
+from odr_jax.inputs import Modality, Preprocessor
 from odr_jax.inputs.modality import CROWDED, Doubt
 from odr_jax.methods.novelty import Novelty
+from odr_jax.scores import Scores
 
 _UNREADABLE = "unreadable"
 _UNATTRIBUTED = Doubt(
     "voices_unattributed",
-    "the video shows several people, so the voice is attributed to none of them. To use it, give "
-    "one person's speech as a file of its own.",
+    "the video seems to show several people, so the voice is attributed to none of them. To use "
+    "it, give one person's face and speech as files of their own.",
 )
 _TEENS = 13, 19
+_NARRATED = (
+    "its speech was left out: the voice and the face differ in gender, or one is a child's, so "
+    "someone else may be talking."
+)
+_GENERATION = 10  # years between two answers, on either side of adulthood
 
 
 class Screened(NamedTuple):
@@ -50,6 +56,8 @@ def screen(
     for name, by_row in found.items():
         prefix = f"its {name} was left out: " if strict else f"predict refuses its {name}: "
         for row, (kind, cause, refused) in by_row.items():
+            if kind == _UNATTRIBUTED.kind and problems[row] and not answerable[row]:
+                continue  # the face's own refusal has said it
             problems[row].append(prefix * (refused and bool(answerable[row])) + cause)
             if refused and kinds[row] in ("", UNLIKE):
                 kinds[row] = kind
@@ -72,7 +80,7 @@ def doubts(
             seen = examples.findings[name][row]
             doubt = Doubt(_UNREADABLE, seen) if isinstance(seen, str) else modality.doubt(seen)
             if far[place] > 1 and not (doubt and doubt.refused):
-                doubt = _unlike(modality.name, far[place])
+                doubt = _unlike(modality, far[place])
             if doubt and not (row in own and own[row].refused):
                 own[row] = doubt
     for name, row in _unattributed(examples, preprocessor):
@@ -80,6 +88,28 @@ def doubts(
         if not (earlier and earlier.refused and earlier.kind != UNLIKE):
             found[name][row] = _UNATTRIBUTED
     return found
+
+
+def without_narrators(screened: Screened, alone: Callable[[str, np.ndarray], Scores]) -> Screened:
+    """Leaves out a video's voice where it contradicts the face, as when a parent films a child.
+
+    `alone` scores some rows from one modality.
+    """
+    dataset, problem, doubt = screened
+    pairs = zip(*(dataset.inputs.get(name, ()) for name in (FACE, SPEECH)), strict=False)
+    rows = np.flatnonzero(
+        [bool(face and voice and voice.is_whole_of(face)) for face, voice in pairs]
+    )
+    if not len(rows):
+        return screened
+    face, voice = alone(FACE, rows), alone(SPEECH, rows)
+    younger, older = np.sort([face.age, voice.age], axis=0)
+    apart = (younger < THRESHOLD) & (older >= np.maximum(THRESHOLD, younger + _GENERATION))
+    if face.male is not None and voice.male is not None:
+        apart |= (voice.age >= THRESHOLD) & (face.male * voice.male < 0)
+    narrated = np.isin(np.arange(len(dataset)), rows[apart])
+    problem = np.strings.strip(np.where(narrated, problem + " " + _NARRATED, problem))
+    return Screened(dataset.without(SPEECH, rows[apart].tolist()), problem, doubt)
 
 
 def count_doubts(examples: Examples, preprocessor: Preprocessor) -> dict[str, int]:
@@ -116,9 +146,9 @@ def _unattributed(examples: Examples, preprocessor: Preprocessor) -> Iterator[tu
                         yield other, row
 
 
-def _unlike(modality: str, distance: float) -> Doubt:
+def _unlike(modality: Modality, distance: float) -> Doubt:
     return Doubt(
         UNLIKE,
-        f"the {modality} is unlike the training data, at {distance:.2f} times the greatest "
-        "distance allowed. Check that it is whole and upright, or train on inputs like it.",
+        f"the {modality.name} is unlike the training data, at {distance:.2f} times the greatest "
+        f"distance allowed. Check that it {modality.fit_for_use}, or train on inputs like it.",
     )

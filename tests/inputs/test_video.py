@@ -8,7 +8,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter
 
 import odr_jax
 from odr_jax import InputError
@@ -267,7 +267,7 @@ def test_several_people_get_a_row_each_and_nobody_the_voice(run, model, actors, 
     alone = [scene((first, 20, 1)), scene((second, 20 if cut else 260, 1))]
     frames = [alone[0]] * 2 + [alone[1]] * 2 if cut else [scene((first, 20, 1), (second, 260, 1))]
     clip = film(tmp_path / "two.mp4", frames * (1 if cut else 3), sound)
-    with pytest.raises(InputError, match=r"video shows 2 faces .* attributed to none"):
+    with pytest.raises(InputError, match=r"video shows 2 faces .* answers all\.$"):
         model.predict(clip)
     status, out, _ = odr("predict", run, clip, f"--draw={tmp_path / 'drawn'}")
     rows, expected = table(out), sorted(model.predict(alone).age)
@@ -282,6 +282,13 @@ def test_several_people_get_a_row_each_and_nobody_the_voice(run, model, actors, 
     assert [{**row, "id": ""} for row in picked] == [{**row, "id": ""} for row in rows]
     results = odr_jax.evaluate(run, tmp_path / "boxes.csv", tmp_path / "scores")
     assert (results.metrics["count"], results.metrics["voices_unattributed"]) == (2, 2)
+
+
+def test_a_change_of_exposure_makes_no_second_person(real_data, tmp_path):
+    photo = Image.open(real_data / "crema_d/faces/1001.jpg")
+    frames = [ImageEnhance.Brightness(photo).enhance(x) for x in (0.3, 0.6, 1, 1.2)]
+    (track,) = footage.Footage.of(Input(film(tmp_path / "fade.mp4", frames))).tracks
+    assert len(track.sightings) == 4
 
 
 def test_a_bystander_costs_a_caution_but_not_the_voice(model, actors, tmp_path):
