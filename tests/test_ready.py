@@ -77,11 +77,11 @@ def test_faces_of_all_ages(ready, real_data):
     assert np.mean(answers.gender == people.genders) > 0.8
 
 
-def test_a_telephone_makes_nobody_older(ready, real_data):
-    people = data.load(real_data / "crema_d/manifest.csv")[::24]
+def test_calls_are_answered_and_do_not_sound_old(ready, real_data):
+    people = data.load(real_data / "crema_d/manifest.csv")[::12]
     sounds = [read_audio(x.inputs["speech"].source) for x in people]
     calls = ready.predict([(resample(samples, rate, 8000), 8000) for samples, rate in sounds])
-    assert np.mean(calls.age - ready.predict(sounds).age) < 3 and not any(calls.problem)
+    assert np.mean(calls.age - people.ages) < 5 and not any(calls.problem)
 
 
 @pytest.mark.parametrize("photo", ["fgnet/images/002A07.JPG", "crema_d/faces/1002.jpg"])

@@ -32,8 +32,9 @@ FACE_PENALTY, SHARPER = 10.0, 2.0
 GAINS = [1.0]  # stretching the scores also stretches the shift to another corpus
 CAUTION = 0.1  # off a voice's scores for being an adult, or one child in six would pass for one
 MOST_A_DECADE = 220  # clips of Common Voice, half of whose speakers are in their twenties
+TELEPHONE = 3400.0  # Hz: the model has learnt from sound that reaches no higher
 ADULT, OLD = 18, 50
-COPIES = {"child": 2, "adult": 1, "old": 4}  # of a clip; they also give the rare ages weight
+COPIES = {"child": 2, "adult": 1, "old": 3}  # of a clip; they also give the rare ages weight
 
 
 def voices(root: Path) -> Dataset:
@@ -69,7 +70,7 @@ def pairs(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def report(dataset: Dataset, ages: np.ndarray, males: np.ndarray) -> None:
-    for source in dict.fromkeys(dataset.origins):
+    for source in sorted(set(dataset.origins)):
         own = dataset.origins == source
         truth, misses = dataset.ages[own], (ages - dataset.ages)[own]
         adults = own & (dataset.closed_bounds[:, 0] >= ADULT) & ~np.isnan(dataset.males)
@@ -84,7 +85,9 @@ def report(dataset: Dataset, ages: np.ndarray, males: np.ndarray) -> None:
 
 
 def fit(dataset: Dataset) -> Model:
-    preprocessor = Preprocessor.for_vectors(["siglip", "whisper"], trim=True).fit(dataset.inputs)
+    settings = {"trim": True, "bandwidth": TELEPHONE, "narrowest": TELEPHONE}
+    preprocessor = Preprocessor.for_vectors(["siglip", "whisper"], **settings)
+    preprocessor = preprocessor.fit(dataset.only([FACE]).inputs)
     examples, scale = Examples.of(dataset, preprocessor), RankScale.from_ages(dataset.closed_bounds)
     faces, spoken = (np.flatnonzero(dataset.has(name)) for name in (FACE, SPEECH))
     start = SHARPER * prompts.of(preprocessor.pipelines["siglip"])

@@ -40,7 +40,7 @@ def write(run: Path, dataset: Dataset, split: Split, inherited: Sequence[Entry] 
 
 def write_digests(run: Path, dataset: Dataset) -> None:
     """For a model that is passed on: its training files can be known again, and name nobody."""
-    entries = sorted(Entry("", "", TRAIN, " ".join(digests)) for digests in dataset.digests)
+    entries = sorted({Entry("", "", TRAIN, " ".join(digests)) for digests in dataset.digests})
     with writing(run / SPLIT) as file:
         write_csv(file, [Entry._fields, *entries])
 

@@ -50,9 +50,9 @@ def test_a_users_loss_is_listed_by_its_own_fields():
 @pytest.mark.parametrize(
     ("config", "dataset", "weights"),
     [
-        (config_of("bimodal_best"), None, {"dinov2", "wav2vec2"}),
-        (config_of("bimodal_best"), data_of("speech"), {"wav2vec2"}),
-        (config_of("bimodal_best", data__modalities="face"), None, {"dinov2"}),
+        (config_of("bimodal_best"), None, {"siglip", "dinov2", "whisper", "wav2vec2"}),
+        (config_of("bimodal_best"), data_of("speech"), {"whisper", "wav2vec2"}),
+        (config_of("bimodal_best", data__modalities="face"), None, {"siglip", "dinov2"}),
         (config_of("fgnet_ridge"), None, set()),
         (config_of("morph2"), None, {"vgg16"}),
         (config_of("morph2", network__pretrained="false"), None, set()),
