@@ -13,5 +13,4 @@ import odr_jax
 def get_config() -> ConfigDict:
     config = odr_jax.config("fgnet_ridge")
     config.ridge.features = ("siglip", "dinov2")
-    config.ridge.mirror = False
     return config

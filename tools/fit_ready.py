@@ -27,8 +27,7 @@ from odr_jax.ordinal import RankScale
 from tools.voice_copies import KINDS, Copy
 
 COVERAGE = 0.9
-# FairFace's labels are wide groups, and its own people would choose a head that blurs the prompts.
-FACE_PENALTY, SHARPER = 10.0, 2.0
+SHARPER = 2.0  # than a ridge's prompts: the labels are wide groups, and the head blurs them
 GAINS = [1.0]  # stretching the scores also stretches the shift to another corpus
 CAUTION = 0.1  # off a voice's scores for being an adult, or one child in six would pass for one
 MOST_A_DECADE = 220  # clips of Common Voice, half of whose speakers are in their twenties
@@ -91,7 +90,7 @@ def fit(dataset: Dataset) -> Model:
     examples, scale = Examples.of(dataset, preprocessor), RankScale.from_ages(dataset.closed_bounds)
     faces, spoken = (np.flatnonzero(dataset.has(name)) for name in (FACE, SPEECH))
     start = SHARPER * prompts.of(preprocessor.pipelines["siglip"])
-    face = solve(examples, "siglip", faces, scale, start, [FACE_PENALTY])
+    face = solve(examples, "siglip", faces, scale, start)
     voice = _cautious(solve(examples, "whisper", spoken, scale), scale)
 
     face_rows, voice_rows = pairs(dataset)

@@ -57,10 +57,11 @@ def test_prompts_that_know_nothing_are_not_trusted():
 
 def test_it_is_a_ridge_on_what_the_prompts_leave():
     given = examples(30, 2)
-    solution = solve(given, "siglip", np.arange(30), SCALE, PROMPTS / 4, choices=[1.0])
+    solution = solve(given, "siglip", np.arange(30), SCALE, PROMPTS / 4)
     vectors, trust = given.arrays["siglip"], solution.params["trust"][0]
     start = trust * prompts.outputs(PROMPTS / 4, vectors, SCALE)[:, :-1]
-    left, peer = SCALE.encode(given.dataset.ages) - start, Ridge(vectors.var(axis=0).sum())
+    left = SCALE.encode(given.dataset.ages) - start
+    peer = Ridge(solution.penalties["age"] * vectors.var(axis=0).sum())
     expected = start[0] + peer.fit(vectors[1:], left[1:]).predict(vectors[:1])[0]
     np.testing.assert_allclose(solution.left_out[0, :-1], expected, atol=1e-3)
     np.testing.assert_allclose(

@@ -109,7 +109,6 @@ def solve(
     rows: Rows,
     scale: RankScale,
     start: prompts.Prompts | None = None,
-    choices: Sequence[float] = PENALTIES,
 ) -> Solution:
     """Each task takes the penalty that does best on people left out of `rows` in turn.
 
@@ -130,8 +129,7 @@ def solve(
         age_error = np.square(ages.clip(0, 1) - targets[:, :-1]).sum()
         return age_error, np.nansum(np.square(genders.clip(-1, 1) - (2 * males - 1)))
 
-    best = best_penalties(errors, len(rows), choices)
-    penalties = dict(zip(("age", "gender"), best, strict=True))
+    penalties = dict(zip(("age", "gender"), best_penalties(errors, len(rows)), strict=True))
     is_age = np.arange(scale.count) < scale.count - 1
     by_task = [(*fits[penalty][0], fits[penalty][1]) for penalty in penalties.values()]
     left_out, dual = (np.full((len(vectors), scale.count), x, np.float32) for x in (np.nan, 0))
@@ -145,16 +143,14 @@ def solve(
     return Solution(params, left_out, penalties)
 
 
-def best_penalties(
-    errors: Callable[[float], Sequence[float]], samples: int, choices: Sequence[float] = PENALTIES
-) -> list[float]:
+def best_penalties(errors: Callable[[float], Sequence[float]], samples: int) -> list[float]:
     """For each task, the one with the lowest error.
 
     Each costs a factorisation. So the search goes outwards from the middle, and ends on a side once
     every task's error has risen by more than chance would explain.
     """
-    middle, tried = len(choices) // 2, {}
-    for side in choices[middle:], choices[:middle][::-1]:
+    middle, tried = len(PENALTIES) // 2, {}
+    for side in PENALTIES[middle:], PENALTIES[:middle][::-1]:
         for penalty in side:
             tried[penalty] = errors(penalty)
             lowest = np.min(list(tried.values()), axis=0)
