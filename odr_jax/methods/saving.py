@@ -25,7 +25,7 @@ DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
 READY = "ready"
 READY_FOLDER = Path(__file__).parents[1] / READY
 READY_LAYOUTS = {"fairface": "FairFace", "common_voice": "Common Voice"}
-"""The corpora that the package's own model was fitted on, as far as a layout tells them."""
+"""The corpora that the package's own model was fitted on, by the layouts that tell them."""
 
 _ENCODERS, _NOVELTY = "encoders", "novelty"  # collections, beside the method's own
 
