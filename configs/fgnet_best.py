@@ -2,7 +2,7 @@
 
     odr train --config=fgnet_best --config.data.path=FGNET --workdir=runs/fgnet_best
 
-It downloads 0.9 GB of weights. Seven minutes on two cores; expect an MAE near 2.9.
+It downloads 0.9 GB of weights. Ten minutes on two cores; expect an MAE near 2.8.
 """
 
 from ml_collections import ConfigDict
@@ -13,5 +13,4 @@ import odr_jax
 def get_config() -> ConfigDict:
     config = odr_jax.config("fgnet_ridge")
     config.ridge.features = ("siglip", "dinov2")
-    config.ridge.mirror = False
     return config
