@@ -13,6 +13,7 @@ from jaxtyping import Float32
 
 from odr_jax.errors import InputError
 from odr_jax.features.waveforms import MAX_RATE, MAX_SECONDS
+from odr_jax.inputs import containers
 from odr_jax.inputs.folders import suffix_of
 from odr_jax.inputs.modality import VIDEO_SUFFIXES, Input
 from odr_jax.storage import combined_digest
@@ -21,11 +22,7 @@ _SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".opus", ".ogg", ".oga", ".sph", ".nist"),
     *(".aif", ".aiff", ".au", ".caf", ".amr", ".wma", *VIDEO_SUFFIXES),
 }
-# Only formats that hold their own sound: a playlist would make FFmpeg open what it lists.
-_OPTIONS = {
-    "format_whitelist": "wav,flac,mp3,mov,aac,ogg,nistsphere,aiff,au,caf,amr,asf,matroska,avi",
-    "protocol_whitelist": "none",
-}
+_FORMATS = "wav,flac,mp3,mov,aac,ogg,nistsphere,aiff,au,caf,amr,asf,matroska,avi"
 _SLACK_SECONDS = 0.2  # a stated length may include the codec's padding
 _SLACK_BYTES = 64  # some writers miscount a WAV header
 _UNKNOWN_SIZE = 0x7FFF0000  # a WAV written to a pipe states at least this
@@ -65,20 +62,9 @@ def stream_audio(
     Raises:
         InputError: The file is missing, empty, truncated or not audio, or lacks the channel.
     """
-    try:
-        with path.open("rb") as file:
-            _check_ending(path, file)
-            with av.open(file, "r", container_options=_OPTIONS) as source:
-                yield from _blocks(path, source, channel, start, end)
-    except InputError:
-        raise
-    except FileNotFoundError as error:
-        raise InputError(f"{path} does not exist. Correct the path.") from error
-    except (av.FFmpegError, OSError, ValueError) as error:
-        raise InputError(
-            f"{path} cannot be read as audio ({getattr(error, 'strerror', error)}). "
-            "Replace it with a whole recording, such as a WAV, FLAC or MP3 file."
-        ) from error
+    cure = "Replace it with a whole recording, such as a WAV, FLAC or MP3 file."
+    with containers.opened(path, _FORMATS, "audio", cure, _check_ending) as source:
+        yield from _blocks(path, source, channel, start, end)
 
 
 def is_audio_name(path: Path | str) -> bool:
@@ -180,8 +166,6 @@ def _stated_seconds(source: Any) -> float:
 def _check_ending(path: Path, file: BinaryIO) -> None:
     """FFmpeg takes the length of a WAV or Ogg file from what is left, and so misses a cut."""
     head, size = file.read(8), file.seek(0, os.SEEK_END)
-    if not size:
-        raise InputError(f"{path} is empty. Replace it with a recording.")
     if head.startswith(b"RIFF"):
         if size + _SLACK_BYTES < int.from_bytes(head[4:], "little") < _UNKNOWN_SIZE:
             raise _truncated(path)

@@ -14,12 +14,11 @@ from PIL import Image
 
 from odr_jax.constants import FACE, SPEECH
 from odr_jax.errors import InputError
+from odr_jax.inputs import containers
 
 SAMPLED = 9  # frames
 MOST_PIXELS = 36_000_000  # of a frame: 8K video
 
-# Only formats that hold their own frames: a playlist would make FFmpeg open what it lists.
-_OPTIONS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "none"}
 _COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 _MOST_DECODED = 300  # frames on the way to one that is sampled
 _MOST_COUNTED = 18_000  # frames in search of the end, which are read but not decoded
@@ -60,23 +59,9 @@ def sample_frames(path: Path) -> Generator[Image.Image]:
             raise InputError(f"{path} is truncated or damaged: no frame is whole. Copy it again.")
 
 
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    try:
-        with path.open("rb") as file:
-            if not file.peek(1):
-                raise InputError(f"{path} is empty. Replace it with a recording.")
-            with av.open(file, "r", container_options=_OPTIONS) as container:
-                yield container
-    except InputError:
-        raise
-    except FileNotFoundError as error:
-        raise InputError(f"{path} does not exist. Correct the path.") from error
-    except (av.FFmpegError, OSError, ValueError) as error:
-        raise InputError(
-            f"{path} cannot be read as a video ({getattr(error, 'strerror', error)}). It may be "
-            "truncated: copy it again, or convert it to MP4."
-        ) from error
+def _opened(path: Path) -> contextlib.AbstractContextManager:
+    cure = "It may be truncated: copy it again, or convert it to MP4."
+    return containers.opened(path, "mov,matroska,avi", "a video", cure)
 
 
 def _moving(container: Any) -> list[Any]:
